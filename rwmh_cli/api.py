@@ -24,6 +24,8 @@ from rwmh_cli.targets.python import PythonDensity
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from rwmh_cli.readers.draws import OutsideDraws
+
 REPORT = "report.html"
 
 PathLike = str | os.PathLike[str]
@@ -144,17 +146,18 @@ def _sample_into(folder: RunFolder, study: Study, executor: Executor, shown: Pro
     return result
 
 
-def diagnose_files(files: Sequence[Path], path: Path, formats: Sequence[str], overwrite: bool, tell: Tell) -> Result:
+def diagnose_draws(
+    found: "OutsideDraws", files: Sequence[Path], path: Path, formats: Sequence[str], overwrite: bool, tell: Tell
+) -> Result:
     from rwmh_cli.results.outside import outside_cell, tabulate_outside
     from rwmh_cli.store.beginning import versions
     from rwmh_cli.store.finished import RESULT_FILES, write_results
-    from rwmh_cli.store.outside import read_draws
 
-    found, folder = read_draws(files), RunFolder(path)
+    folder = RunFolder(path)
     if "config" in folder.manifest and any(path.resolve() in file.resolve().parents for file in files):
         raise InputError(f"{path} is the run that these draws belong to. Choose another --out.")
     cell = outside_cell(found.names, found.draws)
-    result = Result(None, [cell], lambda: tabulate_outside(cell, found.notes), folder=path)
+    result = Result(None, [cell], lambda: tabulate_outside(cell, found.notes, found.faults), folder=path)
     with folder.locked():
         folder.check_free([*RESULT_FILES, *_figure_files(formats)])
         same = folder.manifest.get("estimates") == (fingerprint := _fingerprint(result))

@@ -20,6 +20,7 @@ from rwmh_cli.sampling.streams import Purpose, generator_states
 
 REPOSITORY = Path(__file__).parent.parent
 CONFIGS = REPOSITORY / "configs"
+FAULTS = REPOSITORY / "tests" / "faults"  # inputs that once gave a wrong number, wrong advice or a wrong refusal
 COMMAND = [sys.executable, "-m", "rwmh_cli"]
 
 

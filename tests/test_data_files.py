@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rwmh_cli.errors import InputError
-from rwmh_cli.targets.data import Table
+from rwmh_cli.readers.data import Table
 
 
 def read(text, wanted="xy"):

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 from rwmh_cli.errors import InputError
-from rwmh_cli.store import draw_csv
-from rwmh_cli.store.outside import read_draws
+from rwmh_cli.readers import draw_csv
+from rwmh_cli.readers.draws import read_draws
 
 TWO_CHAINS = [[[1.5, 2], [3, 4]], [[5, 6], [7, 8]]]
 

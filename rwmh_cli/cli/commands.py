@@ -159,9 +159,10 @@ def diagnose(
     """Check draws from any sampler."""
     from rwmh_cli import api
     from rwmh_cli.cli import terminal
+    from rwmh_cli.readers.draws import read_draws
 
     endings = _formats(formats) or ["png"]
-    result = api.diagnose_files(files, out, endings, overwrite, terminal.teller(quiet))
+    result = api.diagnose_draws(read_draws(files), files, out, endings, overwrite, terminal.teller(quiet))
     terminal.finish(result, endings, as_json, quiet)
 
 

@@ -190,7 +190,7 @@ class Settings(Section):
         None, description="a number, values by name like {mu: 0}, or a list with one of those for each chain"
     )
     chains: ChainCount | None = Field(None, description=f"a whole number from 1 to {MOST_CHAINS:,}")
-    thin: Positive = Field(1, description="a whole number, 1 or more")
+    thin: Auto | Positive | None = Field(None, description="a whole number, 1 or more, or auto")
     seed: Seed | None = Field(None, description="a whole number, 0 or more")
     traces: Traces = Field("csv", description="csv, parquet or none")
     figures: Formats = Field(["png"], description="png, pdf, svg, a list of those, or none")

@@ -149,7 +149,7 @@ def _study(settings: Settings, document: Document) -> Study:
         None if settings.warmup == "auto" else settings.warmup,
         settings.start,
         chains,
-        settings.thin,
+        settings.thin if isinstance(settings.thin, int) else 1,
         seed,
         traces,
         figures,

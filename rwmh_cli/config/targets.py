@@ -20,7 +20,7 @@ from rwmh_cli.config.settings import (
     PythonSpec,
 )
 from rwmh_cli.errors import InputError, KeywordError
-from rwmh_cli.targets.data import Table
+from rwmh_cli.readers.data import Table
 from rwmh_cli.targets.model import Declaration, formula_target, model_target, python_target
 from rwmh_cli.targets.named import NAMED_TARGETS
 from rwmh_cli.targets.parameters import RESERVED_NAMES

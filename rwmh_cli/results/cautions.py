@@ -16,6 +16,7 @@ def warnings(runs: list[GroupRun]) -> list[str]:
 
 def _warnings(run: GroupRun) -> Iterator[str]:
     study, state, assessment = run.study, run.state, run.assessment()
+    yield from run.group.target.notes
     yield from state.notes
     listed_numbers = isinstance(study.start, list) and all(isinstance(entry, float) for entry in study.start)
     if listed_numbers and len(study.start) == run.group.target.dim > 1 and not study.document.values.get("chains"):

@@ -1,7 +1,7 @@
 """Estimates and a verdict for draws from another sampler."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def outside_cell(names: tuple[str, ...], draws: Floats) -> Cell:
     )
 
 
-def tabulate_outside(cell: Cell, notes: tuple[str, ...]) -> Tables:
+def tabulate_outside(cell: Cell, notes: tuple[str, ...], faults: tuple[str, ...]) -> Tables:
     draws = cell.overview().values
     diagnostics = [diagnose(draws[..., column]) for column in range(cell.dim)]
     moved = (draws != draws[:, :1]).any(axis=1)
@@ -47,7 +47,10 @@ def tabulate_outside(cell: Cell, notes: tuple[str, ...]) -> Tables:
     assessed = CellAssessment(
         [diagnostics[k] for k in judged], math.nan, math.nan, evidence, [], verdict(evidence, []), needed
     )
+    if faults:
+        assessed, notes = replace(assessed, verdict="not converged"), faults + notes
     row = {"dim": cell.dim, "chains": cell.chains, "iterations": cell.iterations, "verdict": assessed.verdict}
+    row["trusted"] = assessed.verdict in ("ok", "too short")
     findings = []
     if assessed.verdict != "ok":
         findings.append(

@@ -22,10 +22,11 @@ _LEAST_SCALES_FOR_TUNING = 5
 _TYPES = {
     **dict.fromkeys(("family", "parameter", "verdict", "trace"), pl.String),
     **dict.fromkeys(("dim", "chains", "iterations"), pl.Int64),
+    "trusted": pl.Boolean,
 }
 COLUMNS = {
     "summary": "family scale dim chains iterations acceptance acceptance_se esjd efficiency ess rhat verdict "
-    "exact_acceptance exact_esjd exact_efficiency trace",
+    "exact_acceptance exact_esjd exact_efficiency trace trusted",
     "estimates": "family scale dim parameter mean sd q05 q50 q95 mcse_mean ess_bulk ess_tail rhat",
     "tuning": "family dim target_acc scale scale_low scale_high exact_scale efficiency "
     "best_scale best_acceptance best_efficiency",
@@ -85,6 +86,7 @@ def _summary_rows(run: GroupRun, cells: list[Cell]) -> list[Row]:
             **worst(judged.diagnostics, cell.dim),
             "efficiency": judged.efficiency,
             "verdict": judged.verdict,
+            "trusted": not (judged.evidence.off_known or judged.evidence.frozen or judged.evidence.disagreeing),
         }
         for cell, judged in zip(cells, assessment.cells, strict=True)
     ]

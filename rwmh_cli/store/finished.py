@@ -126,6 +126,8 @@ def _read_table(folder: RunFolder, name: str) -> pl.DataFrame:
     if f"{name}.csv" not in folder.files:
         return frame(name, [])
     table = pl.read_csv((folder.path / f"{name}.csv").read_bytes(), schema_overrides=schema(name))
+    if name == "summary" and "trusted" not in table.columns:  # format 1 did not say
+        table = table.with_columns(trusted=~pl.col("verdict").is_in(["not converged", "never moved"]))
     return _with_names(table.select(list(schema(name))), from_text)
 
 

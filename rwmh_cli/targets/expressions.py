@@ -10,8 +10,8 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.errors import InputError, suggest
+from rwmh_cli.readers.data import Table
 from rwmh_cli.targets import functions
-from rwmh_cli.targets.data import Table
 from rwmh_cli.targets.densities import DISTRIBUTIONS
 from rwmh_cli.targets.graph import Expr, Value, dot, parameters, size_of, take, total, where
 from rwmh_cli.targets.parameters import numbered

@@ -9,7 +9,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import KeywordError, suggest
-from rwmh_cli.targets.data import Table
+from rwmh_cli.readers.data import Table
 from rwmh_cli.targets.expressions import CONSTANTS, Groups, Scope, Term
 from rwmh_cli.targets.graph import Expr, Value, evaluate, parameters, rebuild, split_constant, total
 from rwmh_cli.targets.marginal import Marginal

@@ -27,6 +27,7 @@ class Target:
     reports: tuple[tuple[tuple[str, ...], Value], ...] = ()  # derived quantities, with their elements' names
     terms: tuple[tuple[str, Value], ...] = field(default=(), repr=False)  # a model's lines, for error messages
     is_model: bool = False
+    notes: tuple[str, ...] = ()  # what the user should know about how the model or its data was read
 
     @cached_property
     def names(self) -> tuple[str, ...]:

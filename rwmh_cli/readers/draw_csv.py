@@ -14,8 +14,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.store.draw_columns import DrawColumns, column_roles
-from rwmh_cli.targets.cells import (
+from rwmh_cli.readers.cells import (
     MISSING,
     MISSING_VALUE,
     decimal_mark,
@@ -24,8 +23,9 @@ from rwmh_cli.targets.cells import (
     parse_numbers,
     why_not_a_number,
 )
-from rwmh_cli.targets.delimited import COMMENT, Header, decode, first_lines, possible_headers, split_rows
-from rwmh_cli.targets.totals import refuse_summary
+from rwmh_cli.readers.delimited import COMMENT, Header, decode, first_lines, possible_headers, split_rows
+from rwmh_cli.readers.draw_columns import DrawColumns, column_roles
+from rwmh_cli.readers.totals import refuse_summary
 
 if TYPE_CHECKING:
     import polars as pl

@@ -13,7 +13,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.targets.cells import MISSING_VALUE, quoted
+from rwmh_cli.readers.cells import MISSING_VALUE, quoted
 
 if TYPE_CHECKING:
     import polars as pl

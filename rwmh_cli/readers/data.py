@@ -16,7 +16,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.errors import InputError, suggest
-from rwmh_cli.targets.cells import (
+from rwmh_cli.readers.cells import (
     MISSING,
     MISSING_VALUE,
     decimal_mark,
@@ -25,8 +25,8 @@ from rwmh_cli.targets.cells import (
     quoted,
     why_not_a_number,
 )
-from rwmh_cli.targets.delimited import Header, decode, first_lines, possible_headers, split_rows
-from rwmh_cli.targets.totals import refuse_summary
+from rwmh_cli.readers.delimited import Header, decode, first_lines, possible_headers, split_rows
+from rwmh_cli.readers.totals import refuse_summary
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,9 +8,9 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.store.draw_columns import DrawColumns, column_roles
-from rwmh_cli.store.draw_csv import read_csv_draws
-from rwmh_cli.targets.cells import quoted
+from rwmh_cli.readers.cells import quoted
+from rwmh_cli.readers.draw_columns import DrawColumns, column_roles
+from rwmh_cli.readers.draw_csv import read_csv_draws
 
 _MOST_NAMES_LISTED = 6
 
@@ -22,6 +22,7 @@ class OutsideDraws:
     names: tuple[str, ...]
     draws: Floats
     notes: tuple[str, ...]
+    faults: tuple[str, ...] = ()  # sentences on what the files show to be wrong with the draws; any one bars `ok`
 
 
 def read_draws(paths: Sequence[Path]) -> OutsideDraws:

@@ -9,8 +9,8 @@ import numpy as np
 
 from rwmh_cli.arrays import Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.targets.cells import decimal_mark, parse_numbers
-from rwmh_cli.targets.delimited import Header
+from rwmh_cli.readers.cells import decimal_mark, parse_numbers
+from rwmh_cli.readers.delimited import Header
 
 if TYPE_CHECKING:
     import polars as pl

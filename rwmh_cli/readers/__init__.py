@@ -1,0 +1,1 @@
+"""Users' files: the data of a model, and the draws of another sampler."""
