@@ -92,7 +92,7 @@ def test_a_disk_that_fills_at_any_write(name, monkeypatch, small_pieces):
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_finished_run_is_extended_wherever_it_was_moved(name):
     longer = BASE | STUDIES[name] | {"iterations": 5555}
-    run(longer, "whole")
+    run((longer | {"thin": "auto"}) if name == "auto" else longer, "whole")
     run(BASE | STUDIES[name], "short")
     shutil.move("short", "moved")
     run(dict(reversed((longer | {"seed": None}).items())), "moved", resume=True)

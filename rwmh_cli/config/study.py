@@ -49,7 +49,7 @@ class Study:
     warmup: int | None  # None is auto
     start: Any
     chains: int
-    thin: int
+    thin: int | None  # None leaves it to the run
     seed: int
     traces: str
     figures: tuple[str, ...]
@@ -124,6 +124,7 @@ def _study(settings: Settings, document: Document) -> Study:
     # An open-ended run over a wide grid takes some hundred million steps, whose traces would be gigabytes.
     unasked = not settings.model_fields_set & {"traces", "thin"}
     traces = "none" if open_ended and scales == "wide" and unasked else settings.traces
+    thin = settings.thin or ("auto" if open_ended and traces != "none" else 1)
     seed = secrets.randbelow(10**9) if settings.seed is None else settings.seed
     figures = () if settings.figures == "none" else tuple(dict.fromkeys(settings.figures))
     is_range = isinstance(settings.scales, ScaleRange)
@@ -134,6 +135,7 @@ def _study(settings: Settings, document: Document) -> Study:
         "proposal": _alone([_proposal_section(proposal) for proposal in proposals]),
         "scales": settings.scales.model_dump(by_alias=True, exclude_defaults=True) if is_range else plain(scales),
         "chains": chains,
+        "thin": thin,
         "traces": traces,
         "seed": seed,
         "figures": _alone(list(figures) or ["none"]),
@@ -149,7 +151,7 @@ def _study(settings: Settings, document: Document) -> Study:
         None if settings.warmup == "auto" else settings.warmup,
         settings.start,
         chains,
-        settings.thin if isinstance(settings.thin, int) else 1,
+        None if thin == "auto" else thin,
         seed,
         traces,
         figures,

@@ -35,6 +35,7 @@ _NOISE_OF_DRAWS, _NOISE_OF_BATCHES = 4.0, 9.0
 class Sampled:
     sums: Sums
     draws: StoredDraws | None
+    thin: int
     preview: Floats | None
     factor: Floats | None
     transformed: bool
@@ -92,23 +93,23 @@ class Assessment:
         if stored is None:
             diagnostics = [_from_sums(moments, cell, k, states / times[k]) for k in range(target.dim)]
         else:
-            count = kept_draws(self.iterations, study.thin)
+            count = kept_draws(self.iterations, self._sampled.thin)
             stride = stored.stride_for(count)
             draws = stored.read(cell, count, stride)
             most_tail_ess = draws[..., 0].size / 4 if stride > 1 else math.inf
             diagnostics = [diagnose(np.ascontiguousarray(draws[..., column])) for column in range(draws.shape[2])]
             from_draws = states / np.array([d.ess_mean for d in diagnostics[: target.dim]])
-            if stride > 1 and study.thin == 1:
+            if stride > 1 and self._sampled.thin == 1:
                 for k in np.flatnonzero(np.isfinite(times + from_draws)).tolist():
                     diagnostics[k] = _with_every_step(diagnostics[k], _from_sums(moments, cell, k, states / times[k]))
             # Thinned draws cannot show a time shorter than their spacing; the sums can.
-            times = from_draws if stride * study.thin == 1 else np.where(np.isnan(times), from_draws, times)
+            times = from_draws if stride * self._sampled.thin == 1 else np.where(np.isnan(times), from_draws, times)
         open_ended = study.iterations is None and study.scales == "auto"
         needed = study.min_ess if open_ended else ESS_A_CHAIN * study.chains
         evidence = self._evidence(cell, diagnostics, draws, needed, most_tail_ess)
         misshapen = [] if is_sound(evidence) else self._misshapen(cell, draws)
         efficiency = math.nan if self.infinite_variance else float(1 / times.mean())
-        noise = _NOISE_OF_DRAWS if stored and stride * study.thin == 1 else _NOISE_OF_BATCHES
+        noise = _NOISE_OF_DRAWS if stored and stride * self._sampled.thin == 1 else _NOISE_OF_BATCHES
         error = noise * math.sqrt(abs(efficiency) / (states * target.dim))
         return CellAssessment(diagnostics, efficiency, error, evidence, misshapen, verdict(evidence, misshapen), needed)
 

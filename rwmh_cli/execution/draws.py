@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.execution.plan import require_memory
+from rwmh_cli.execution.plan import kept_draws, require_memory
 from rwmh_cli.sampling.chains import Engine
 
 _VALUES_ANALYSED = 1 << 24  # of one cell
@@ -35,8 +35,11 @@ class DrawSink(StoredDraws, Protocol):
     def room(self, first: int, count: int) -> tuple[Floats, int]:
         """A (lane, draw, row) array for those draws, and the number of the draw at its start."""
 
-    def filled(self, first: int, recorded: Floats) -> None:
-        """Takes the draws just written to that array."""
+    def filled(self, first: int, recorded: Floats, thin: int) -> None:
+        """Takes the draws just written to that array, which are `thin` steps apart."""
+
+    def halve(self, count: int) -> None:
+        """Of the `count` draws that each lane has, keeps the first and every other one after it."""
 
     def finish(self) -> None: ...
 
@@ -57,8 +60,11 @@ class MemoryDraws:
     def room(self, first: int, count: int) -> tuple[Floats, int]:
         return self._values, 0
 
-    def filled(self, first: int, recorded: Floats) -> None:
+    def filled(self, first: int, recorded: Floats, thin: int) -> None:
         """They are already in place."""
+
+    def halve(self, count: int) -> None:
+        self._values[:, : kept_draws(count, 2)] = self._values[:, :count:2].copy()
 
     def finish(self) -> None:
         """Nothing is open."""

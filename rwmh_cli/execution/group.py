@@ -12,7 +12,16 @@ from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.config.study import Group, Study
 from rwmh_cli.execution.assess import Assessment, Sampled
 from rwmh_cli.execution.draws import DrawSink
-from rwmh_cli.execution.plan import FIRST_CHECK, PREVIEW_PARAMETERS, PREVIEW_STATES, iteration_limit, kept_draws
+from rwmh_cli.execution.plan import (
+    FIRST_CHECK,
+    PREVIEW_PARAMETERS,
+    PREVIEW_STATES,
+    draws_at_most,
+    first_thin,
+    iteration_limit,
+    kept_draws,
+    most_draws,
+)
 from rwmh_cli.execution.stopping import next_check
 from rwmh_cli.sampling.adaptation import Adaptation
 from rwmh_cli.sampling.burn_in import LONGEST, BurnIn
@@ -39,6 +48,7 @@ class GroupState:
     settled: bool = True  # whether tuning found a stable shape
     preview: Floats | None = None  # (scale, state, parameter)
     draws: int = 0  # kept so far, a lane
+    halvings: int = 0  # how often every other draw was dropped, with thin: auto
     goal: int = FIRST_CHECK  # iterations, for an open-ended run
     stopped: bool = False
     converged: bool = False
@@ -74,6 +84,16 @@ class GroupRun:
         return self.study.iterations or self.state.goal
 
     @property
+    def thin(self) -> int:
+        """The steps between kept draws."""
+        return first_thin(self.study, self.group.target) << self.state.halvings
+
+    @property
+    def _last_step_with_room(self) -> float:
+        """The step before the first draw that could not be kept."""
+        return most_draws(self.study, self.group.target) * self.thin - 1
+
+    @property
     def finished(self) -> bool:
         return self._at_goal and (self.state.stopped or self.study.iterations is not None)
 
@@ -99,9 +119,8 @@ class GroupRun:
     def assessment(self) -> Assessment:
         state = self.state
         if self._assessment is None or self._assessment.iterations != state.chains.steps + 1:
-            sampled = Sampled(
-                self.engine.sums(state.chains), self.sink, state.preview, state.factor, self.engine.transformed
-            )
+            sums = self.engine.sums(state.chains)
+            sampled = Sampled(sums, self.sink, self.thin, state.preview, state.factor, self.engine.transformed)
             self._assessment = Assessment(self.study, self.group.target, sampled)
         return self._assessment
 
@@ -110,6 +129,9 @@ class GroupRun:
         if stage is None:
             if self._at_goal:
                 self._check()
+            elif self.sink and state.chains.steps == self._last_step_with_room:
+                self.sink.halve(state.draws)
+                state.draws, state.halvings = kept_draws(state.draws, 2), state.halvings + 1
             else:
                 self._sample()
             return
@@ -161,7 +183,7 @@ class GroupRun:
 
     def _sample(self) -> None:
         """One piece. The first also keeps the state that warm-up ended on."""
-        state, chains, engine, sink, thin = self.state, self.state.chains, self.engine, self.sink, self.study.thin
+        state, chains, engine, sink, thin = self.state, self.state.chains, self.engine, self.sink, self.thin
         stop = self._mover.next_stop(chains, self.iterations - 1)
         engine.make_room_for_sums(chains, self.iterations - 1)
         if sink is None:
@@ -171,9 +193,9 @@ class GroupRun:
             record = Record(state.preview, first_chain, engine.value_record[:PREVIEW_PARAMETERS], 0, 1)
         else:
             if self._expected != self.iterations:
-                sink.expect(kept_draws(self.iterations, thin))
+                sink.expect(draws_at_most(self.study, self.group.target, self.iterations))
                 self._expected = self.iterations
-            stop = min(stop, (state.draws + sink.most_at_once) * thin - 1)
+            stop = int(min(stop, (state.draws + sink.most_at_once) * thin - 1, self._last_step_with_room))
             out, origin = sink.room(state.draws, stop // thin + 1 - state.draws)
             record = Record(out, engine.tiling.slots, sink.rows, origin, thin)
         if state.draws == 0:
@@ -182,7 +204,7 @@ class GroupRun:
         self._mover.move(chains, stop, state.factor, record)
         before, state.draws = state.draws, stop // thin + 1
         if sink and state.draws > before:
-            sink.filled(before, record.out[:, before - record.origin : state.draws - record.origin])
+            sink.filled(before, record.out[:, before - record.origin : state.draws - record.origin], thin)
 
     def _check(self) -> None:
         state, limit = self.state, iteration_limit(self.study)

@@ -7,6 +7,7 @@ from rwmh_cli.config.study import Group, Study
 from rwmh_cli.errors import InputError
 from rwmh_cli.sampling.chains import history_rows
 from rwmh_cli.sampling.compiled import state_rows
+from rwmh_cli.targets.target import Target
 
 PREVIEW_STATES, PREVIEW_PARAMETERS = 2500, 4
 FIRST_CHECK = 1000
@@ -14,6 +15,9 @@ FIRST_CHECK = 1000
 _LIMIT_OVER_MIN_ESS = 512
 _WIDE_LIMIT_STEPS = 1 << 30  # over all chains of a cell
 _UNCHECKED_BYTES = 1 << 28  # asking the system costs more than a small run
+_AUTO_TRACE_BYTES = 80_000_000  # with thin: auto, so that a whole folder stays under 100 MB
+_DRAWS_OVER_MIN_ESS = 4  # kept whatever their size: when halved, they are still twice min_ess
+_FEWEST_AUTO_DRAWS = 200  # a chain, so that its halves can still be compared
 _BYTES_A_VALUE = {"csv": 20, "parquet": 8, "none": 0}
 _BYTES_A_ROW = {"csv": 14, "parquet": 2, "none": 0}
 
@@ -44,9 +48,36 @@ def kept_draws(iterations: int, thin: int) -> int:
     return (iterations - 1) // thin + 1
 
 
+def first_thin(study: Study, target: Target) -> int:
+    """The spacing of kept draws when sampling begins.
+
+    At best a random walk's autocorrelation time is three times the dimension, and draws a third of that time apart
+    keep 96% of the ESS.
+    """
+    return study.thin or target.dim
+
+
+def most_draws(study: Study, target: Target) -> float:
+    """How many draws a chain may keep. With `thin: auto`, every other one is dropped to stay within this."""
+    if study.thin:
+        return math.inf
+    cells = len(study.groups) * study.scale_count
+    # As CSV whatever the format, so that the format changes no draw.
+    affordable = _AUTO_TRACE_BYTES // (cells * _row_bytes("csv", target))
+    return max(max(affordable, _DRAWS_OVER_MIN_ESS * study.min_ess) // study.chains, _FEWEST_AUTO_DRAWS)
+
+
+def draws_at_most(study: Study, target: Target, iterations: int) -> int:
+    """The most draws that a chain holds on its way to this length."""
+    return int(min(kept_draws(iterations, first_thin(study, target)), most_draws(study, target)))
+
+
+def _row_bytes(traces: str, target: Target) -> int:
+    return _BYTES_A_ROW[traces] + _BYTES_A_VALUE[traces] * (len(target.column_names) + 1)
+
+
 def trace_bytes(study: Study, group: Group, draws: int) -> int:
-    row = _BYTES_A_ROW[study.traces] + _BYTES_A_VALUE[study.traces] * (len(group.target.column_names) + 1)
-    return study.scale_count * study.chains * draws * row
+    return study.scale_count * study.chains * draws * _row_bytes(study.traces, group.target)
 
 
 def plan_study(study: Study) -> Plan:
@@ -62,7 +93,7 @@ def plan_study(study: Study) -> Plan:
         open_ended=study.iterations is None,
         steps=len(groups) * lanes * (iterations - 1 + (study.warmup or 0)),
         memory_bytes=sum(states) + 3 * max(states),  # the sums are copied for analysis
-        trace_bytes=sum(trace_bytes(study, group, kept_draws(iterations, study.thin)) for group in groups),
+        trace_bytes=sum(trace_bytes(study, group, draws_at_most(study, group.target, iterations)) for group in groups),
         checkpoint_bytes=sum(states),
     )
 

@@ -62,10 +62,12 @@ def run_groups(study: Study, executor: Executor, store: Store, on_progress: OnPr
         later = sum(other.target.dim for other in groups[group.index + 1 :]) / group.target.dim
         run = GroupRun(study, group, executor, partial(store.open_sink, group), store.restore(group))
         while not run.finished:
+            thin = run.thin
             run.advance()
             stage, done, total = run.progress
             on_progress(f"{label}: {stage}", done, total, later if stage == "sampling" else 0)
-            if run.finished or time.monotonic() >= next_save:
+            # Dropping draws rewrites the traces, which no earlier checkpoint then fits.
+            if run.finished or run.thin != thin or time.monotonic() >= next_save:
                 began = time.monotonic()
                 store.save(group, run.state)
                 now = time.monotonic()

@@ -43,7 +43,7 @@ def _warnings(run: GroupRun) -> Iterator[str]:
             f"With {run.group.label}, {invalid:,} proposals ({100 * share:.2g}%) had a NaN log-density and were "
             "rejected. If they lie outside the target's support, give its bounds as lower and upper."
         )
-    if kept_draws(run.iterations, study.thin if run.sink else 1) < FEWEST_DRAWS:
+    if kept_draws(run.iterations, run.thin if run.sink else 1) < FEWEST_DRAWS:
         yield f"ESS, MCSE and R-hat are empty: there are too few draws, under {FEWEST_DRAWS} a chain."
     cell = assessment.cells[0]
     if study.scales == "auto" and cell.verdict == "ok" and cell.least_ess < study.min_ess:
@@ -52,7 +52,7 @@ def _warnings(run: GroupRun) -> Iterator[str]:
         marginal = run.group.target.marginal(0)
         useless = "mean, the sd and the MCSE" if marginal and marginal.mean is None else "sd and the MCSE"
         yield f"This target has no finite variance, so the {useless} mean nothing. Use the quantiles."
-    if run.sink and (stride := run.sink.stride_for(kept_draws(run.iterations, study.thin))) > 1:
+    if run.sink and (stride := run.sink.stride_for(kept_draws(run.iterations, run.thin))) > 1:
         yield (
             f"To bound memory, quantiles, R-hat and tail ESS with {run.group.label} use one draw in {stride:,}, so "
             "tail ESS is a lower bound. The traces are complete."

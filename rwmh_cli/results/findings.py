@@ -192,5 +192,8 @@ def _start(groups: list[GroupReport]) -> Iterator[str]:
     first = groups[0].cells[0]
     if first.dim == 1 and first.exact and math.isnan(groups[0].rows[0]["exact_acceptance"]):
         yield "There are no exact values: this target has too many modes or zeros to integrate reliably."
+    thins = [cell.thin for group in groups for cell in group.cells if cell.stored]
+    if study.thin is None and max(thins, default=1) > 1:
+        yield f"One state in {span(thins)} was kept, as neighbouring states are much alike; thin: 1 keeps them all."
     if study.traces == "none" and study.document.values.get("traces") is None:
         yield "No traces were kept, as an open-ended wide grid would write gigabytes. Set traces or thin to keep them."

@@ -72,7 +72,7 @@ def cells_of(run: GroupRun) -> list[Cell]:
             study.chains,
             run.iterations,
             warmup,
-            study.thin,
+            run.thin,
             rate,
             target.column_names,
             target,

@@ -15,7 +15,7 @@ from rwmh_cli.config.study import DEFAULT_ITERATIONS, Study, plain
 from rwmh_cli.config.targets import INPUTS_FOLDER
 from rwmh_cli.config.writer import config_text
 from rwmh_cli.errors import InputError
-from rwmh_cli.execution.plan import FIRST_CHECK, Plan, kept_draws, trace_bytes
+from rwmh_cli.execution.plan import FIRST_CHECK, Plan, draws_at_most, trace_bytes
 from rwmh_cli.jit import processor
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.folder import RunFolder, size_of_traces, write_whole
@@ -30,8 +30,10 @@ _PACKAGES = ("numpy", "scipy", "numba", "llvmlite", "polars", "matplotlib")
 
 def check_disk(path: Path, study: Study, plan: Plan, reusing: bool) -> None:
     """An open-ended run is checked again each time that it grows."""
-    draws = kept_draws(study.iterations or FIRST_CHECK, study.thin)
-    for_traces = sum(trace_bytes(study, group, draws) for group in study.groups)
+    iterations = study.iterations or FIRST_CHECK
+    for_traces = sum(
+        trace_bytes(study, group, draws_at_most(study, group.target, iterations)) for group in study.groups
+    )
     written = size_of_traces(path) if reusing else 0
     require_disk(path, study, max(for_traces - written, 0), plan.checkpoint_bytes)
 

@@ -37,8 +37,9 @@ def write_results(folder: RunFolder, outcome: Outcome, **entries: Any) -> None:
         contents[PROPOSAL] = json.dumps(proposals[0] if len(proposals) == 1 else proposals).encode() + b"\n"
     folder.write(contents)
     longest = max(cell.iterations for cell in outcome.cells)
-    notes = {"findings": outcome.findings, "warnings": outcome.warnings, "warmups": [c.warmup for c in outcome.cells]}
-    folder.update(status="finished", hit_limit=outcome.hit_limit, iterations=longest, **notes, **entries)
+    notes = {"findings": outcome.findings, "warnings": outcome.warnings}
+    lengths = {"warmups": [cell.warmup for cell in outcome.cells], "thins": [cell.thin for cell in outcome.cells]}
+    folder.update(status="finished", hit_limit=outcome.hit_limit, iterations=longest, **lengths, **notes, **entries)
 
 
 def _with_names(table: pl.DataFrame, rename: Any) -> pl.DataFrame:
@@ -96,13 +97,14 @@ def open_finished(folder: RunFolder) -> Outcome:
         stored = json.loads((path / PROPOSAL).read_bytes()) if PROPOSAL in folder.files else None
         tuned = [stored] if isinstance(stored, dict) else stored
         groups = {(group.proposal.label, group.target.dim): group for group in study.groups}
+        thins = manifest.get("thins") or [study.thin] * len(summary)  # format 1 had one for the whole study
         cells = []
-        for index, (row, warmup) in enumerate(zip(summary.to_dicts(), manifest["warmups"], strict=True)):
+        for index, (row, warmup, thin) in enumerate(zip(summary.to_dicts(), manifest["warmups"], thins, strict=True)):
             group = groups[row["family"], row["dim"]]
             names, rate = group.target.column_names, math.nan if row["acceptance"] is None else row["acceptance"]
             cells.append(
                 Cell(
-                    *(row["scale"], row["chains"], row["iterations"], warmup, study.thin, rate, names),
+                    *(row["scale"], row["chains"], row["iterations"], warmup, thin, rate, names),
                     target=group.target,
                     proposal=group.proposal,
                     factor=np.array(tuned[index]["cholesky"]) if tuned else None,

@@ -9,7 +9,7 @@ from typing import Any
 
 from rwmh_cli.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OUTPUTS = Path("outputs")
 MANIFEST = "run.json"
 UNFINISHED = ".part"  # after the name of a file that is still being written

@@ -8,10 +8,13 @@ from rwmh_cli.store.folder import RunFolder
 
 
 def study_for_folder(document: Document, path: Path, resume: bool) -> Study:
-    """A resume takes the stored seed where none is given, and the stored order of the parameters."""
+    """A resume takes the stored seed and way of thinning where none is given, and the stored order of the parameters."""
     if resume and (stored := RunFolder(path).manifest.get("config")):
         if document.values.get("seed") is None:
             document.values["seed"] = stored["seed"]
+        # These are the two defaults. Which of them applies depends on iterations, which a resume may change.
+        if document.values.get("thin") is None and stored["thin"] in ("auto", 1) and stored["traces"] != "none":
+            document.values["thin"] = stored["thin"]
         target, order = document.values.get("target"), stored["target"].get("parameters", {})
         given = target.get("parameters") if isinstance(target, dict) else None
         if isinstance(given, dict) and set(given) == set(order):

@@ -11,7 +11,7 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.config.study import Group, Study
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.group import GroupState
-from rwmh_cli.execution.plan import readable_bytes, trace_bytes
+from rwmh_cli.execution.plan import first_thin, kept_draws, readable_bytes, trace_bytes
 from rwmh_cli.sampling.chains import Engine
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.folder import RunFolder
@@ -40,7 +40,7 @@ def require_disk(folder: Path, study: Study, for_traces: int, for_rest: int = 0)
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     free = shutil.disk_usage(existing).free
     if for_traces + for_rest > free:
-        thin = study.thin * -(-for_traces // max(int(0.8 * free) - for_rest, 1))
+        thin = first_thin(study, study.targets[0]) * -(-for_traces // max(int(0.8 * free) - for_rest, 1))
         thin = int(float(f"{thin * 1.5:.1g}")) if thin > 10 else thin
         cure = f"Set thin: {thin} or traces: none" if for_rest < 0.8 * free else "Free some space"
         raise InputError(
@@ -63,11 +63,11 @@ class TraceSink(TraceFiles):
     def room(self, first: int, count: int) -> tuple[Floats, int]:
         return np.empty((self._lanes, count, len(self.rows))), first
 
-    def filled(self, first: int, recorded: Floats) -> None:
+    def filled(self, first: int, recorded: Floats, thin: int) -> None:
         chains, count, target = self._chains, recorded.shape[1], self._group.target
         counters = {
             "chain": pl.Series(np.tile(np.arange(1, chains + 1, dtype=np.int32), count)),
-            "iteration": pl.Series(np.repeat(np.arange(first, first + count) * self._study.thin + 1, chains)),
+            "iteration": pl.Series(np.repeat(np.arange(first, first + count) * thin + 1, chains)),
         }
         headings = [as_text(name) for name in target.column_names]
         for file, own in zip(self.files, recorded.reshape(-1, chains, count, len(self.rows)), strict=True):
@@ -79,6 +79,11 @@ class TraceSink(TraceFiles):
             values = dict(zip(headings, target.with_reports(points).T, strict=True))
             file.append(pl.DataFrame({**counters, **values, "logp": logp, "accepted": accepted}))
         self._draws = first + count
+
+    def halve(self, count: int) -> None:
+        for file in self.files:
+            file.keep_rows(np.arange(count * self._chains) // self._chains % 2 == 0)
+        self._draws = kept_draws(count, 2)
 
     def finish(self) -> None:
         for file in self.files:

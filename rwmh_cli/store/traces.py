@@ -3,10 +3,13 @@
 import io
 import os
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError
@@ -20,6 +23,13 @@ VALUES_ANALYSED = 10_000_000  # of one cell
 _BYTES_READ_AT_ONCE = 1 << 23
 _VALUES_A_PART = 1 << 21
 _VALUES_WAITING = 1 << 23  # for their parts to fill, over all cells
+
+
+def _read_header(file: BinaryIO) -> bytes:
+    header = file.readline()
+    while header.count(b'"') % 2 and (more := file.readline()):  # a label with a line break in it
+        header += more
+    return header
 
 
 class CsvTrace:
@@ -47,6 +57,11 @@ class CsvTrace:
         with self._unfinished.open("ab") as file:
             rows.write_csv(file, include_header=file.tell() == 0)
 
+    def keep_rows(self, kept: NDArray[np.bool_]) -> None:
+        with self._path.open("rb") as file:
+            content = b"".join([_read_header(file), *compress(file, kept)])
+        self._path.replace(self._unfinished).write_bytes(content)
+
     def finish(self) -> None:
         self._path.replace(self._finished)
 
@@ -54,9 +69,7 @@ class CsvTrace:
         """The parameters' columns. Polars would map the whole file into memory, so it is given blocks."""
         schema = {str(column): pl.Float64 for column in range(columns + 4)}
         with self._path.open("rb") as file:
-            header = file.readline()
-            while header.count(b'"') % 2 and (more := file.readline()):  # a label with a line break in it
-                header += more
+            _read_header(file)
             while block := file.read(_BYTES_READ_AT_ONCE) + file.readline():
                 yield pl.read_csv(block, has_header=False, schema=schema, columns=list(range(2, 2 + columns)))
 
@@ -105,6 +118,12 @@ class ParquetTrace:
             self._write(waiting.head(self._rows_a_part))
             waiting, self._whole_parts = waiting.slice(self._rows_a_part), self._whole_parts + 1
         self._waiting, self._saved = [waiting.rechunk()] if len(waiting) else [], False
+
+    def keep_rows(self, kept: NDArray[np.bool_]) -> None:
+        self.finish()
+        rows = pl.concat([pl.read_parquet(part.read_bytes()) for part in self._parts()])
+        self.rewind(0)
+        self.append(rows.filter(pl.Series(kept)))
 
     def finish(self) -> None:
         if self._waiting and not self._saved:

@@ -136,8 +136,13 @@ def _lengths(study: Study, outcome: Outcome) -> Iterator[str]:
         yield f"At each scale we ran {chains} of {length} iterations{after}; all scales used the same random numbers."
     else:
         yield f"{'Each run had' if len(outcome.cells) > 1 else 'We ran'} {chains} of {length} iterations{after}."
-    if study.thin > 1 and study.traces != "none":
-        yield f"One state in {study.thin:,} was kept; acceptance and efficiency are given per step."
+    if _is_thinned(outcome):
+        spacing = span(cell.thin for cell in outcome.cells)
+        yield f"One state in {spacing} was kept; acceptance and efficiency are given per step."
+
+
+def _is_thinned(outcome: Outcome) -> bool:
+    return any(cell.stored and cell.thin > 1 for cell in outcome.cells)
 
 
 def _starts(study: Study) -> Iterator[str]:
@@ -204,7 +209,7 @@ def _diagnostics(study: Study, outcome: Outcome) -> Iterator[str]:
             yield f"To bound memory, quantiles and rank-based diagnostics used as few as one draw in {stride:,}."
     if outcome.summary["efficiency"].is_not_null().any():
         averaged = ", averaged over the parameters" * any(target.dim > 1 for target in study.targets)
-        source = f", from {batch_means} where these were long enough" * (study.thin > 1 and study.traces != "none")
+        source = f", from {batch_means} where these were long enough" if _is_thinned(outcome) else ""
         yield f"Efficiency is the reciprocal of the integrated autocorrelation time of the mean{averaged}{source}."
     if outcome.summary["acceptance_se"].is_not_null().any():
         source = "the spread between chains" if study.chains >= CHAINS_FOR_SPREAD else "batch means"
