@@ -144,6 +144,13 @@ def parameters(offset: int, size: int | None) -> Expr:
     return Expr("element" if size is None else "span", (), size, offset)
 
 
+def positions_read(node: Expr) -> Ints:
+    """The parameters that a node reads itself, and not through its arguments."""
+    if node.op in ("element", "span"):
+        return node.detail + np.arange(node.size or 1)
+    return node.detail if node.op == "gather" else np.empty(0, np.int64)
+
+
 def in_order(roots: Iterable[Value], enter: Callable[[Expr], bool] = lambda _: True) -> list[Expr]:
     """The expressions under the roots, each after its arguments. Those that `enter` refuses are leaves."""
     found: set[Expr] = set()
@@ -278,14 +285,18 @@ def split_constant(scalar: Value) -> tuple[Value, float]:
     return split(scalar)
 
 
-def evaluate(root: Value, points: Floats) -> Floats:
-    """An expression at each of (count, dim) points: (count, size), with size 1 for a scalar."""
+def evaluate(root: Value, points: Floats, adjust: Callable[[str, list[Any], Any], Any] | None = None) -> Floats:
+    """An expression at each of (count, dim) points: (count, size), with size 1 for a scalar.
+
+    `adjust` gets each elementwise operation's name, arguments and result, and gives the result to go on with.
+    """
     values: dict[Expr, Any] = {}
     with np.errstate(all="ignore"):
         for node in in_order([root]):
             args = [values[arg] if isinstance(arg, Expr) else arg for arg in node.args]
             if node.op in ELEMENTWISE:
-                values[node] = ELEMENTWISE[node.op][0](*args)
+                result = ELEMENTWISE[node.op][0](*args)
+                values[node] = adjust(node.op, args, result) if adjust else result
             elif node.op == "sum":
                 values[node] = args[0].sum(axis=1, keepdims=True)
             elif node.op == "dot":

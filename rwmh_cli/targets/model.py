@@ -52,8 +52,8 @@ def formula_target(text: Text, lower: float, upper: float, dim: int, starts: tup
         known = marginal()
         return known.quantile(uniforms) if known else None
 
-    label = f"logpdf {' '.join(text.content.split())}"
-    return Target(label, declared, total(copies, declared[0].size), lambda _: marginal(), draw)
+    line, log_density = " ".join(text.content.split()), total(copies, declared[0].size)
+    return Target(f"logpdf {line}", declared, log_density, lambda _: marginal(), draw, terms=((line, log_density),))
 
 
 def python_target(density: PythonDensity, label: str, declarations: list[Declaration]) -> Target:

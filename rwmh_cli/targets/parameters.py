@@ -10,6 +10,8 @@ from rwmh_cli.targets.functions import exp, inv_logit, log, log1p_exp
 from rwmh_cli.targets.graph import Value, parameters, total, where
 
 RESERVED_NAMES = ("chain", "draw", "iteration", "logp", "accepted", "target")
+# A value that is measured from a bound this far away keeps only half of its digits.
+FAR = 1e8
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Parameter:
     lower: float = -math.inf
     upper: float = math.inf
     ordered: bool = False
+    natural_bounds: bool = False  # they are a named distribution's, so its mass is on their scale however large
 
     @property
     def size(self) -> int | None:
@@ -36,12 +39,29 @@ class Parameter:
         return element_names(self.name, self.labels)
 
     @property
-    def constrained(self) -> bool:
-        return self.ordered or math.isfinite(self.lower) or math.isfinite(self.upper)
+    def mapped_bounds(self) -> tuple[float, float]:
+        """The bounds that the free scale is measured from. A far one stands for 'no limit', and only rejects."""
+        if self.natural_bounds:
+            return self.lower, self.upper
+        lower = -math.inf if self.lower < -FAR * max(-self.upper, 1.0) else self.lower
+        upper = math.inf if self.upper > FAR * max(self.lower, 1.0) else self.upper
+        return lower, upper
 
-    def pieces(self) -> list[tuple[int, int | None, Value | None, Value | None]]:
+    @property
+    def constrained(self) -> bool:
+        """Whether the free scale differs from the parameter's own units."""
+        return self.ordered or any(map(math.isfinite, self.mapped_bounds))
+
+    @property
+    def transforms(self) -> tuple[str, ...]:
+        """The name of each element's map to the free scale."""
+        lower, upper = map(math.isfinite, self.mapped_bounds)
+        below = (lower or (self.ordered and position > self.offset) for position in self.positions)
+        return tuple(("identity", "log", "logit")[bounded + upper] for bounded in below)
+
+    def pieces(self, bounds: tuple[float, float]) -> list[tuple[int, int | None, Value | None, Value | None]]:
         """(offset, size, lower, upper) for stretches bounded alike. An ordered element lies above the one before."""
-        lower, upper = (np.float64(bound) if math.isfinite(bound) else None for bound in (self.lower, self.upper))
+        lower, upper = (np.float64(bound) if math.isfinite(bound) else None for bound in bounds)
         if not self.ordered or self.size is None or self.size < 2:
             return [(self.offset, self.size, lower, upper)]
         rest = self.size - 1
@@ -50,7 +70,7 @@ class Parameter:
     def violations(self, strict: bool) -> Value:
         """How many bounds the point breaks."""
         count: Value = 0.0
-        for offset, size, lower, upper in self.pieces():
+        for offset, size, lower, upper in self.pieces((self.lower, self.upper)):
             value = parameters(offset, size)
             for low, high in ((lower, value), (value, upper)):
                 if low is not None and high is not None:
@@ -58,10 +78,10 @@ class Parameter:
         return count
 
     def bounds_at(self, position: int, points: Floats) -> tuple[Floats | float | None, float | None]:
-        """The bounds of one element, given the elements before it."""
+        """The mapped bounds of one element, given the elements before it."""
+        lower, upper = (bound if math.isfinite(bound) else None for bound in self.mapped_bounds)
         follows = self.ordered and position > self.offset
-        lower = points[:, position - 1] if follows else self.lower if math.isfinite(self.lower) else None
-        return lower, self.upper if math.isfinite(self.upper) else None
+        return points[:, position - 1] if follows else lower, upper
 
 
 def element_names(name: str, labels: tuple[str, ...] | None) -> tuple[str, ...]:
@@ -111,5 +131,7 @@ def to_free_scale(declared: tuple[Parameter, ...], points: Floats) -> Floats:
     return free
 
 
-def point_of(dim: int, lower: float = -math.inf, upper: float = math.inf) -> tuple[Parameter, ...]:
-    return (Parameter("x", 0, None if dim == 1 else numbered(dim), lower, upper),)
+def point_of(
+    dim: int, lower: float = -math.inf, upper: float = math.inf, natural_bounds: bool = False
+) -> tuple[Parameter, ...]:
+    return (Parameter("x", 0, None if dim == 1 else numbered(dim), lower, upper, natural_bounds=natural_bounds),)

@@ -51,7 +51,7 @@ def write_program(target: Target, width: int, transformed: bool) -> Program:
     writer.lines.append(f"values = point + {dim if transformed else 0}")
     jacobian: Value = 0.0
     for parameter in target.parameters if transformed else ():
-        for offset, size, lower, upper in parameter.pieces():
+        for offset, size, lower, upper in parameter.pieces(parameter.mapped_bounds):
             value, log_slope = constrain(parameters(offset - target.dim, size), lower, upper)
             writer.store(offset, value)
             jacobian = jacobian + total(log_slope)

@@ -25,7 +25,7 @@ class Target:
     draw: Callable[[Floats], Floats | None] = lambda uniforms: None
     isotropic_sd: float | None = None  # for N(mean, sd² I), which has exact answers in any dimension
     reports: tuple[tuple[tuple[str, ...], Value], ...] = ()  # derived quantities, with their elements' names
-    terms: tuple[tuple[str, Value], ...] = field(default=(), repr=False)  # a model's lines, for error messages
+    terms: tuple[tuple[str, Value], ...] = field(default=(), repr=False)  # the lines that the user wrote
     is_model: bool = False
     notes: tuple[str, ...] = ()  # what the user should know about how the model or its data was read
 

@@ -23,7 +23,7 @@ def special() -> Any:
 
 def copies(label: str, dim: int | None, density: Callable[[Value], Value], marginal: Marginal) -> Target:
     """Independent copies of a one-dimensional distribution."""
-    declared = point_of(dim or 1, marginal.lower, marginal.upper)
+    declared = point_of(dim or 1, marginal.lower, marginal.upper, natural_bounds=True)
     log_density = total(density(parameters(0, declared[0].size)), declared[0].size)
     return Target(label, declared, log_density, lambda _: marginal, marginal.quantile)
 
