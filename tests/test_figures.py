@@ -1,20 +1,26 @@
 import io
 import itertools
+import logging
 import subprocess
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import matplotlib
 import numpy as np
 import pytest
+import yaml
+from figure_support import with_tables
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import same_color
 from matplotlib.text import Text
+from support import FAULTS
 
 from rwmh_cli import sample
 from rwmh_cli.figures import draw_figures, render_figures
 from rwmh_cli.figures.panels import histogram, histogram_range, trace_envelope
-from rwmh_cli.figures.style import RED
+from rwmh_cli.figures.style import ALERT_WASH, RED, house_style
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.outside import outside_cell, tabulate_outside
@@ -60,13 +66,15 @@ def awkward_draws():
 
 def outside(names, draws):
     cell = outside_cell(tuple(names), draws)
-    return Outcome(None, [cell], lambda: tabulate_outside(cell, ()))
+    return Outcome(None, [cell], lambda: tabulate_outside(cell, (), ()))
 
 
 @cache
 def outcome_of(case):
     if case == "outside":
         return outside(["a$$b", "a_very_long_name_" * 6 + "[12]", "$\\bad{$", "two\nlines", "_hidden"], awkward_draws())
+    if case.endswith("trapped"):
+        return sample(**yaml.safe_load((FAULTS / f"{case}.yaml").read_text()))
     if case == "extremes":
         draws = noise(3, 40) * [1e-310, 1, 1e-16] + [0, 0, 1]
         draws[0, :2, 1] = 1.7e308, -1.7e308
@@ -106,7 +114,7 @@ def drawn_texts(figure, monkeypatch):
     return boxes
 
 
-@pytest.mark.parametrize("case", [*STUDIES, "outside", "extremes"])
+@pytest.mark.parametrize("case", [*STUDIES, "outside", "extremes", "all_scales_trapped"])
 def test_no_text_overlaps_or_is_clipped(case, monkeypatch):
     for name, figure in figures_of(case).items():
         boxes = drawn_texts(figure, monkeypatch)
@@ -239,7 +247,9 @@ def test_several_dimensions_add_two_panels():
     rates, gains, scaled, best = figures_of("dimensions")["acceptance"].axes
     outcome = outcome_of("dimensions")
     assert rates.get_xscale() == gains.get_xscale() == "log"
-    last = outcome.summary.filter(dim=5).select("acceptance", "efficiency").to_numpy() * [1, 5]
+    cells = outcome.summary.filter(dim=5)
+    last = cells.select("acceptance", "efficiency").to_numpy() * [1, 5]
+    last[~cells["trusted"].to_numpy(), 1] = np.nan
     assert any(np.array_equal(line.get_xydata(), last, equal_nan=True) for line in scaled.lines)
     assert outcome.tuning.select("dim", "best_acceptance").to_numpy().tolist() in [
         line.get_xydata().tolist() for line in best.lines
@@ -278,8 +288,8 @@ def test_a_python_target_is_never_called_and_draws_are_read_once(monkeypatch):
 
 def test_files_are_small_and_the_same_whatever_the_users_settings():
     outcome, formats = outcome_of("textbook"), ["png", "pdf", "svg"]
-    files, warnings = render_figures(outcome, formats)
-    assert list(files) == ["chains.png", "chains.pdf", "chains.svg"] and not warnings
+    files, notes = render_figures(outcome, formats)
+    assert list(files) == ["chains.png", "chains.pdf", "chains.svg"] and not notes
     assert len(files["chains.pdf"]) < 80_000 and len(files["chains.svg"]) < 200_000
     assert b"CreationDate" not in files["chains.pdf"] and b"dc:date" not in files["chains.svg"]
     theirs = {
@@ -308,8 +318,8 @@ def test_ticks_follow_a_users_new_limits():
 def test_text_without_a_font_gives_one_warning(monkeypatch):
     fonts = matplotlib.font_manager.fontManager
     monkeypatch.setattr(fonts, "ttflist", [font for font in fonts.ttflist if matplotlib.get_data_path() in font.fname])
-    warnings = render_figures(outside([NO_GLYPH, f"b{NO_GLYPH}"], noise(2, 20)), ["png", "pdf"])[1]
-    assert len(warnings) == 1 and NO_GLYPH in warnings[0]
+    notes = render_figures(outside([NO_GLYPH, f"b{NO_GLYPH}"], noise(2, 20)), ["png", "pdf"])[1]
+    assert len(notes) == 1 and NO_GLYPH in notes[0]
 
 
 def test_another_installed_font_supplies_missing_glyphs():
@@ -337,3 +347,89 @@ def test_a_chain_stuck_in_one_mode_is_flagged_beside_its_ess():
     outcome = sample(target=target, scales=[1.5, 20], iterations=5000, chains=1, start=-10, warmup=0, seed=1)
     traces = draw_figures(outcome)["chains"].axes[:2]
     assert ["not converged" in words(axes) for axes in traces] == [True, False]
+
+
+def test_trapped_cells_are_crosses_off_the_curve():
+    summary, figure = outcome_of("some_scales_trapped").summary, figures_of("some_scales_trapped")["acceptance"]
+    trapped = summary.filter(trusted=False)
+    assert {0.5, 2.4} <= set(trapped["scale"]) and "Not trusted" in words(figure.legends[0])
+    for axes, column in zip(figure.axes, ("acceptance", "efficiency"), strict=True):
+        (crosses,) = (line for line in axes.lines if line.get_marker() == "x")
+        np.testing.assert_array_equal(crosses.get_xydata(), trapped.select("scale", column).to_numpy())
+        (curve,) = (line for line in axes.lines if line.get_linewidth() > 2)
+        assert np.isfinite(curve.get_ydata()).tolist() == summary["trusted"].to_list()
+
+
+def test_a_trapped_cell_is_flagged_whatever_its_verdict_and_is_never_the_best():
+    traces = rows_of("some_scales_trapped")[0]
+    assert "not trusted, steps too small" in words(traces[0]) and same_color(traces[0].get_facecolor(), ALERT_WASH)
+    assert [axes.get_title() for axes in traces if "best" in words(axes)] == ["σ = 20"]
+    text = words(figures_of("all_scales_trapped")["chains"])
+    assert "None of the 15 cells can be trusted." in text and "best" not in text
+
+
+def test_pairs_and_paths_follow_trust_too():
+    result = sample(target=lambda x: -x @ x / 2, dim=2, scales=[0.3, 1.7], iterations=400, warmup=0, seed=1)
+    assert result.summary["efficiency"].arg_max() == 1
+    figures = with_tables(result, summary={"trusted": [True, False]}).figures()
+    assert "1 of 2 cells: σ = 0.3" in words(figures["pairs"])
+    assert ["not trusted" in words(axes) for axes in figures["path"].axes] == [False, True]
+
+
+def test_a_failed_run_says_so_above_everything_else(monkeypatch):
+    draws = noise(2) + np.array([0, 9])[:, None, None]
+    for figure in draw_figures(outside("ab", draws)).values():
+        highest, _ = max(drawn_texts(figure, monkeypatch), key=lambda pair: pair[1].y1)
+        assert highest.replace("\n", " ") == "Not converged: these draws cannot be trusted."
+
+
+def test_each_peak_is_marked_as_what_it_is():
+    peaks = {"best_scale": [2.4, None, 1.07], "best_efficiency": [0.23, None, None]}
+    intervals = {"best_scale_low": [2.1, None, None], "best_scale_high": [2.7, None, None]}
+    figure = with_tables(outcome_of("dimensions"), tuning=peaks | intervals).figures()["acceptance"]
+    gains = figure.axes[1]
+    assert [text.get_text() for text in gains.texts] == ["d = 5: 1.07†", "d = 1: 2.40"]
+    assert [[2.1, 0.23], [2.7, 0.23]] in [line.get_xydata().tolist() for line in gains.lines]
+    assert "† The peak of the squared jump" in words(figure) and "95% intervals" in words(figure)
+    by_jump = with_tables(outcome_of("dimensions"), tuning={"best_efficiency": [None] * 3}).figures()["acceptance"]
+    assert by_jump.axes[1].get_ylabel() == "Mean squared jump" and "†" not in words(by_jump)
+
+
+def test_years_have_no_commas_and_counts_do():
+    trace, histogram, _ = draw_figures(outside(["year"], 1890 + 3 * noise(1, 2000)))["chains"].axes
+    assert "1890" in [label.get_text() for label in histogram.get_xticklabels()]
+    assert "2,000" in [label.get_text() for label in trace.get_xticklabels()]
+
+
+def test_long_names_that_differ_only_in_the_middle_can_be_told_apart():
+    names = [f"treatment_effect_of_the_drug_in_week_{week}_adjusted_for_age_and_for_sex" for week in "123"]
+    figures = draw_figures(outside(names, noise(3, 50)))
+    for panels in (figures["chains"].axes[3:6], figures["pairs"].axes[-3:]):
+        assert all(f"k_{week}" in axes.get_xlabel() for week, axes in zip("123", panels, strict=True))
+
+
+def process_settings():
+    log = logging.getLogger("matplotlib.font_manager")
+    return dict(dict.items(matplotlib.rcParams)), list(warnings.filters), log.level, list(log.filters)
+
+
+def test_four_threads_draw_the_same_figure_and_change_no_setting():
+    outcome = outcome_of("three iterations")
+
+    def drawn_and_saved(_):
+        file = io.BytesIO()
+        outcome.figures()["chains"].savefig(file, format="png")
+        return file.getvalue()
+
+    with matplotlib.rc_context({"font.size": 30, "axes.grid": True, "savefig.dpi": 40}):
+        before, alone = process_settings(), drawn_and_saved(0)
+        with ThreadPoolExecutor(4) as pool:
+            assert set(pool.map(drawn_and_saved, range(8))) == {alone}
+        assert process_settings() == before
+
+
+def test_a_setting_made_while_a_figure_is_drawn_stays():
+    with matplotlib.rc_context():
+        with house_style(outcome_of("three iterations")):
+            matplotlib.rcParams.update({"lines.linewidth": 7, "axes.linewidth": 7})
+        assert matplotlib.rcParams["lines.linewidth"] == matplotlib.rcParams["axes.linewidth"] == 7

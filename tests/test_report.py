@@ -7,14 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from support import FAULTS
 
 from rwmh_cli import load, run, sample
 from rwmh_cli.api import write_report
+from rwmh_cli.figures.report.draw_panels import DrawPanels
+from rwmh_cli.figures.report.explorer import build_explorer
 from rwmh_cli.figures.report.methods import methods
+from rwmh_cli.figures.selection import Choice
 from rwmh_cli.store.beginning import versions
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 MARKUP = "</script><b>"
+ADDRESS = "https://example.org/data?id=3&v=2"
 PHONE = {"width": 360, "height": 740}
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -54,6 +59,28 @@ scales: [0.5, 2]
 iterations: 500
 seed: 1"""
     return report_of(folder, config)
+
+
+@pytest.fixture(scope="module")
+def trapped(tmp_path_factory):
+    return report_of(tmp_path_factory.mktemp("trapped"), (FAULTS / "some_scales_trapped.yaml").read_text())
+
+
+@pytest.fixture(scope="module")
+def failed(tmp_path_factory):
+    """Far too short, with many long names and so much data that the config is folded."""
+    regions = [f"region_{k:03}" for k in range(160)]
+    config = f"""\
+# Does {ADDRESS} agree? It should.
+target:
+  data: {{region: {regions * 2}, y: {[1, 2] * 160}}}
+  parameters: {{treatment_effect_by_region: {{by: region}}}}
+  model: y ~ normal(treatment_effect_by_region[region], 1)
+scales: 0.05
+warmup: 0
+iterations: 50
+seed: 1"""
+    return report_of(tmp_path_factory.mktemp("failed"), config)
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +183,7 @@ def test_the_config_on_the_page_is_the_runs_own_and_has_no_absolute_path(browser
     assert marked_up.parent.parent.name not in marked_up.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["exercise", "two_dims", "marked_up"])
+@pytest.mark.parametrize("name", ["exercise", "two_dims", "marked_up", "failed"])
 def test_nothing_overflows_a_phone(browser, name, request):
     with opened(browser, request.getfixturevalue(name), viewport=PHONE) as page:
         for fold in page.locator("summary").all():
@@ -173,6 +200,92 @@ def test_without_javascript_one_scale_the_tables_and_the_figures_show(browser, e
         assert [len(image.get_attribute("alt")) > 40 for image in page.locator("img").all()] == [True, True]
 
 
+def test_the_slider_opens_on_the_best_trusted_cell_and_flags_the_others(browser, trapped):
+    with opened(browser, trapped) as page:
+        assert [shown(page, "scale"), shown(page, "trust")] == ["σ = 20", ""]
+        assert page.get_by_role("alert").count() == 0
+        untrusted = load(trapped.parent).summary.filter(trusted=False)
+        assert shapes(page)["efficiency-crosses"].count("M") == len(untrusted) >= 6
+        assert shapes(page)["efficiency-dots"].count("M") == 15 - len(untrusted)
+        page.get_by_role("slider").press("Home")
+        assert [shown(page, "verdict"), shown(page, "trust")] == ["steps too small", "not trusted"]
+
+
+def test_another_dimension_or_family_lands_on_its_best_scale(browser, two_dims, exercise):
+    with opened(browser, two_dims) as page:
+        page.get_by_role("slider").press("End")
+        page.get_by_role("combobox", name="Dimension").select_option("2")
+        assert shown(page, "scale") == "σ = 2"
+    with opened(browser, exercise) as page:
+        for row in load(exercise.parent).tuning.reverse().to_dicts():
+            page.get_by_role("combobox", name="Steps").select_option(row["family"])
+            assert float(shown(page, "scale").split()[-1]) == pytest.approx(row["best_scale"], abs=0.05)
+
+
+def test_a_thinned_slider_keeps_the_target_and_the_best_scale(monkeypatch):
+    monkeypatch.setattr("rwmh_cli.figures.report.explorer._MOST_CELLS", 6)
+    result = sample(scales={"from": 0.25, "to": 12, "step": 0.25}, target_acc=0.25, iterations=3000, seed=1)
+    (family,) = build_explorer(result).sheets[0].families
+    scales = [float(view["text"]["scale"].split()[-1]) for view in family["views"]]
+    nearest = min(result.cells, key=lambda cell: abs(cell.acceptance - 0.25))
+    assert len(scales) <= 6 and {0.25, nearest.scale, 12} <= set(scales)
+    assert scales[family["start"]] == pytest.approx(result.tuning["best_scale"][0], abs=0.125)
+
+
+def test_cells_that_were_thinned_differently_share_axes_in_steps():
+    results = [sample(scales=0.5, iterations=20_001, thin=thin, seed=1) for thin in (1, 4)]
+    runs = [Choice(result.cells[0], result.summary.row(0, named=True)) for result in results]
+    panels = DrawPanels(runs, 0.04)
+    every, fourth = (dict(re.findall(r"M(\d+) (\d+)h0", panels.layers(run.cell)["acf"])) for run in runs)
+    # The chains are the same, so their autocorrelations agree to a few hundredths at each lag that both have.
+    assert len(fourth) > 20 and all(abs(int(every[lag]) - int(fourth[lag])) < 20 for lag in fourth)
+    assert "one state in 1 to 4" in panels.source
+
+
+def test_a_failure_comes_first_and_the_words_are_whole(browser, failed):
+    verdict = load(failed.parent).summary["verdict"][0]
+    with opened(browser, failed) as page:
+        assert page.locator("body").inner_text().startswith(f"{verdict.capitalize()}: these draws")
+        assert page.locator(".question").inner_text() == f"Does {ADDRESS} agree?"
+        assert "The columns show 6 of the 160 quantities." in page.locator("figcaption").first.inner_text()
+        assert "50% is the median" in page.locator(".glossary").inner_text()
+    assert load(failed.parent)._repr_html_().count("these draws") == 1
+
+
+def test_on_a_phone_each_row_keeps_its_whole_name_and_its_keys(browser, failed, two_dims):
+    with opened(browser, failed, viewport=PHONE) as page:
+        headers = page.get_by_role("region", name="Estimates", exact=True).locator("tbody th")
+        assert len(set(headers.all_inner_texts())) == 30
+        assert headers.evaluate_all("all => all.every(th => th.scrollWidth <= th.clientWidth)")
+        assert headers.first.bounding_box()["width"] < PHONE["width"] / 2
+    with opened(browser, two_dims, viewport=PHONE) as page:
+        table = page.get_by_role("region", name="Estimates")
+        table.evaluate("table => table.scrollTo(table.scrollWidth, 0)")
+        last = table.locator("tbody th").last
+        assert last.inner_text().split()[1:] == ["dim", "2", "x[2]"] and last.bounding_box()["x"] >= 0
+
+
+def test_what_is_folded_is_printed_or_said_to_be_left_out(browser, failed, trapped):
+    def printed(page):
+        page.emulate_media(media="print")
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        return page.locator("main").inner_text()
+
+    with opened(browser, failed) as page:
+        assert "is not printed" not in page.locator("main").inner_text()
+        text = printed(page)
+        assert "seed: 1" in text and text.count("is not printed") == 1
+        assert re.search(r"at length \(160 rows\)\s+This part was folded", text)
+        page.evaluate("dispatchEvent(new Event('afterprint'))")
+        assert page.locator("details[open]").count() == 0
+    with opened(browser, trapped) as page:
+        text = printed(page)
+        assert "steps too small" in text.partition("at each scale")[2] and "is not printed" not in text
+    with opened(browser, trapped, java_script_enabled=False) as page:
+        page.emulate_media(media="print")
+        assert page.locator(".unprinted:visible").count() == page.locator("summary:visible").count() == 2
+
+
 def test_the_exercise_can_be_mailed(exercise):
     assert exercise.stat().st_size < 5_000_000
 
@@ -183,7 +296,7 @@ def test_the_largest_grid_can_be_mailed(tmp_path):
     )
     report = report_of(tmp_path, config)
     assert report.stat().st_size < 5_000_000
-    assert "of the study's 10,000 runs" in report.read_text(encoding="utf-8")
+    assert "of the study's 10,000 cells" in report.read_text(encoding="utf-8")
 
 
 def test_a_python_target_is_not_run(tmp_path):

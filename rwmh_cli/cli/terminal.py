@@ -8,22 +8,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rich import box
-from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
 from rwmh_cli.cli import printable
+from rwmh_cli.cli.tables import GAP, fitted_tables
 
 if TYPE_CHECKING:
     from rwmh_cli.api import Result
     from rwmh_cli.config.study import Study
     from rwmh_cli.execution.plan import Plan
-    from rwmh_cli.results.display import TextTable
 
 _WIDEST = 100
-_GAP = 2
 
 
 def _console() -> Console:
@@ -73,36 +69,20 @@ def _finite(tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
 
 
 def _show_result(result: "Result") -> None:
-    from rwmh_cli.results.display import describe_study, main_table
+    from rwmh_cli.results.display import alarm, describe_study, main_table
 
     console, table = _console(), main_table(result)
     console.print()
     if result.study and result.study.title:
         console.print(printable(result.study.title), style="bold")
     console.print(printable(describe_study(result)), end="\n\n")
-    console.print(_rich_table(table, console.width))
-    console.print()
+    if failure := alarm(result):
+        console.print(failure, style="bold red", end="\n\n")
+    for block in fitted_tables(table, console.width):
+        console.print(block)
+        console.print()
     for sentence in filter(None, [table.caption, *result.findings]):
         console.print(printable(sentence))
-
-
-def _rich_table(table: "TextTable", width: int) -> Table:
-    """Optional columns go, and then the gaps narrow, until it fits. A number is never cut."""
-    columns, gap = list(table.columns), _GAP
-
-    def needed() -> int:
-        return sum(max(map(cell_len, [*c.heading.split("\n"), *c.cells])) + gap for c in columns) - gap
-
-    while needed() > width and (optional := [column for column in columns if column.optional]):
-        columns.remove(optional[0])
-    gap -= needed() > width
-    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0))
-    for column in columns:
-        justify: Any = "left" if column.is_text else "right"
-        shown.add_column(Text(column.heading), justify=justify, no_wrap=not column.is_text, overflow="fold")
-    for row in zip(*(column.cells for column in columns), strict=True):
-        shown.add_row(*(Text(printable(cell)) for cell in row))
-    return shown
 
 
 def show_files(folder: Path, endings: Sequence[str]) -> None:
@@ -145,7 +125,7 @@ def show_catalogue() -> None:
     }
     console = _console()
     for heading, meanings in sections.items():
-        table = Table.grid(padding=(0, _GAP))
+        table = Table.grid(padding=(0, GAP))
         for name, meaning in meanings.items():
             table.add_row(f"  {name}", meaning)
         console.print(heading, style="bold")

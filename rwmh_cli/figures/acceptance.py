@@ -1,74 +1,34 @@
 """Acceptance and efficiency against scale and, with several dimensions, how the best rate depends on them."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from rwmh_cli.arrays import Floats
-from rwmh_cli.figures.callouts import STRIP, Callout, draw_callouts, draw_marker
+from rwmh_cli.figures.callouts import STRIP, draw_callouts, draw_marker
+from rwmh_cli.figures.curves import Curve, styled_curves
 from rwmh_cli.figures.marks import padded
 from rwmh_cli.figures.panels import suits_log_axis
-from rwmh_cli.figures.selection import Choice, curve_name, curves_of
+from rwmh_cli.figures.selection import gain_measure
 from rwmh_cli.figures.sheet import Sheet
-from rwmh_cli.figures.style import CURVE_COLOURS, EXACT_LINE, FAINT, INK, MUTED, SMALL_SIZE
+from rwmh_cli.figures.style import CURVE_WIDTH, EXACT_LINE, FAINT, INK, MUTED, SMALL_SIZE, UNTRUSTED_POINTS
 from rwmh_cli.figures.ticks import set_ticks
-from rwmh_cli.results.cell import Cell
-from rwmh_cli.results.display import Row, significant
+from rwmh_cli.results.display import NOT_TRUSTED, peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
 
 _LIMITING_RATE = 0.234
-_MARKERS = "osD^vPX*"
-_CURVE_WIDTH = 2.8
-_MOST_DOTTED_POINTS = 15
 _RATE_TICKS = (0, 0.2, 0.4, 0.6, 0.8, 1)
 _MEASURES = {"efficiency": "Efficiency", "esjd": "Mean squared jump"}
-
-
-@dataclass(frozen=True)
-class _Curve:
-    choices: list[Choice]  # by increasing scale
-    tuning: Row
-    name: str
-    colour: str
-    marker: str
-
-    @property
-    def cell(self) -> Cell:
-        return self.choices[0].cell
-
-    def __getitem__(self, column: str) -> Floats:
-        return np.array([choice.summary[column] for choice in self.choices], float)
-
-    def plot(self, axes: Axes, across: Floats, up: Floats) -> None:
-        """A point with no neighbours makes no line, so it gets a dot, as do all points of a short grid."""
-        known = np.pad(np.isfinite(across + up), 1)
-        dotted = (known[1:-1] & ~known[:-2] & ~known[2:]) | (len(up) <= _MOST_DOTTED_POINTS)
-        axes.plot(across, up, color=self.colour, linewidth=_CURVE_WIDTH, marker="o", markersize=5, markevery=dotted)
-
-    def callout(self, scale: float, height: float) -> Callout:
-        return Callout(scale, height, self.name, significant(scale), self.colour, self.marker)
-
-    def peak(self, measure: str) -> float | None:
-        """The height at the best scale, which the table has only for efficiency."""
-        scale, known = self.tuning["best_scale"], np.isfinite(self[measure])
-        if scale is None or measure == "efficiency":
-            return self.tuning["best_efficiency"]
-        return float(np.interp(scale, self["scale"][known], self[measure][known]))
+_BY_JUMP = "†"
 
 
 def draw(outcome: Outcome) -> Figure | None:
     if not len(outcome.tuning):
         return None
-    curves = _curves(outcome)
+    curves = styled_curves(outcome)
     by_dimension = len({curve.cell.dim for curve in curves}) > 1
-    has_efficiency = any(np.isfinite(curve["efficiency"]).sum() >= min(3, len(curve.choices)) for curve in curves)
-    measure = "efficiency" if has_efficiency else "esjd"
+    measure = gain_measure(outcome, [curve.choices for curve in curves])
     sheet = Sheet(2, 2, min(max(0.6 * len(curves), 4.7), 7.2), 2.8) if by_dimension else Sheet(2, 1, 7.2, 2.7)
     symbols = {curve.cell.proposal.family.symbol for curve in curves if curve.cell.proposal}
     label = f"Scale {symbols.pop()}" if len(symbols) == 1 else "Scale"
@@ -78,42 +38,36 @@ def draw(outcome: Outcome) -> Figure | None:
             [],
             [],
             color=curve.colour,
-            linewidth=_CURVE_WIDTH,
+            linewidth=CURVE_WIDTH,
             marker=curve.marker,
             markeredgecolor=INK,
             markeredgewidth=0.7,
         )
         for curve in curves
+        if curve.name or curve.trusted.any()
     }
-    notes = _set_scale_axis(rates, gains, curves)
+    notes = _mark_distrust(curves, legend) + _set_scale_axis(rates, gains, curves)
     for curve in curves:
         _draw_exact(curve, {"acceptance": rates, measure: gains}, legend)
     notes += _draw_rates(rates, curves, sheet.panel_width, legend)
-    notes += _draw_gains(gains, curves, measure, sheet.panel_width, log=by_dimension and has_efficiency)
-    notes.append("Bands (often too thin to see): ± 2 standard errors.")
+    notes += _draw_gains(gains, curves, measure, sheet.panel_width, log=by_dimension and measure == "efficiency")
+    notes.append("Bands on acceptance (often too thin to see): ± 2 standard errors.")
     if by_dimension:
         _draw_dimensions(sheet, curves, measure, legend)
     return sheet.finish(outcome, notes, legend)
 
 
-def _curves(outcome: Outcome) -> list[_Curve]:
-    """Colour tells dimensions apart where there are several, else families. Markers always tell families apart."""
-    choices, rows = curves_of(outcome), outcome.tuning.to_dicts()
-    families, dims = list(dict.fromkeys(row["family"] for row in rows)), sorted({row["dim"] for row in rows})
-    curves = []
-    for row in rows:
-        family = families.index(row["family"])
-        if len(dims) > 1:
-            colour = to_hex(colormaps["viridis"](0.15 + 0.73 * dims.index(row["dim"]) / (len(dims) - 1)))
-        else:
-            colour = CURVE_COLOURS[family % len(CURVE_COLOURS)]
-        ordered = sorted(choices[row["family"], row["dim"]], key=lambda choice: choice.cell.scale)
-        name = curve_name(outcome, ordered[0].cell)
-        curves.append(_Curve(ordered, row, name, colour, _MARKERS[family % len(_MARKERS)]))
-    return curves
+def _mark_distrust(curves: list[Curve], legend: dict[str, Artist]) -> list[str]:
+    untrusted = sum(int((~curve.trusted).sum()) for curve in curves)
+    if not untrusted:
+        return []
+    colour = curves[0].colour if len(curves) == 1 else MUTED
+    legend[NOT_TRUSTED.capitalize()] = Line2D([], [], color=colour, **UNTRUSTED_POINTS)
+    cells = sum(len(curve.choices) for curve in curves)
+    return [f"Crosses: cells whose chains misrepresent the target ({untrusted:,} of {cells:,})."]
 
 
-def _set_scale_axis(rates: Axes, gains: Axes, curves: list[_Curve]) -> list[str]:
+def _set_scale_axis(rates: Axes, gains: Axes, curves: list[Curve]) -> list[str]:
     scales = np.unique(np.concatenate([curve["scale"] for curve in curves]))
     positive = scales[scales > 0]
     log = suits_log_axis(scales)
@@ -130,7 +84,7 @@ def _set_scale_axis(rates: Axes, gains: Axes, curves: list[_Curve]) -> list[str]
     return ["Scale 0 is off the logarithmic axis."] if log and scales[0] == 0 else []
 
 
-def _draw_exact(curve: _Curve, panels: dict[str, Axes], legend: dict[str, Artist]) -> None:
+def _draw_exact(curve: Curve, panels: dict[str, Axes], legend: dict[str, Artist]) -> None:
     """A long grid has its exact values in the table already. A short one needs more for a smooth line."""
     scales, exact = curve["scale"], curve.cell.exact
     for column, axes in panels.items():
@@ -145,12 +99,12 @@ def _draw_exact(curve: _Curve, panels: dict[str, Axes], legend: dict[str, Artist
             (legend["Exact"],) = axes.plot(across, up, **EXACT_LINE)
 
 
-def _draw_rates(axes: Axes, curves: list[_Curve], width: float, legend: dict[str, Artist]) -> list[str]:
+def _draw_rates(axes: Axes, curves: list[Curve], width: float, legend: dict[str, Artist]) -> list[str]:
     rate = curves[0].tuning["target_acc"]
     for curve in curves:
         scales, rates, margins = curve["scale"], curve["acceptance"], 2 * curve["acceptance_se"]
         low, high = (rates - margins).clip(0), (rates + margins).clip(max=1)
-        axes.fill_between(scales, low, high, color=curve.colour, alpha=0.25, linewidth=0)
+        axes.fill_between(scales, low, high, where=curve.trusted.tolist(), color=curve.colour, alpha=0.25, linewidth=0)
         curve.plot(axes, scales, rates)
     crossings = [curve.callout(scale, rate) for curve in curves if (scale := curve.tuning["scale"])]
     axes.set_ylim(-1.03 * STRIP / (1 - STRIP) if crossings else -0.02, 1.03)
@@ -165,37 +119,65 @@ def _draw_rates(axes: Axes, curves: list[_Curve], width: float, legend: dict[str
     return [f"Upper marks: scales with acceptance {rate:g}.", *missed]
 
 
-def _draw_gains(axes: Axes, curves: list[_Curve], measure: str, width: float, log: bool) -> list[str]:
+def _draw_gains(axes: Axes, curves: list[Curve], measure: str, width: float, log: bool) -> list[str]:
     for curve in curves:
         curve.plot(axes, curve["scale"], curve[measure])
-    peaks = [curve.callout(curve.tuning["best_scale"], top) for curve in curves if (top := curve.peak(measure))]
-    top = _highest(axes, peaks)
-    room = 1.05 / (1 - STRIP) if peaks else 1.05
+    peaked = [curve for curve in curves if curve.tuning["best_scale"]]
+    heights = [curve.peak(measure) for curve in peaked]
+    known = [height for height in heights if height]
+    top = _highest(axes, known)
+    room = 1.05 / (1 - STRIP) if peaked else 1.05
     if log:
-        foot = min([top, *(peak.y for peak in peaks)]) / 10
+        foot = min([top, *known]) / 10
         axes.set_yscale("log", nonpositive="mask")
         set_ticks(axes.yaxis, SMALL_SIZE)
         axes.set_ylim(foot, foot * (top / foot) ** room)
     else:
         axes.set_ylim(0, top * room)
-    draw_callouts(axes, peaks, width, on_top=True)
-    notes = ["Lower marks: best scales." if peaks else "The grid shows no best scale."]
+    callouts, has_intervals = [], False
+    for curve, height in zip(peaked, heights, strict=True):
+        callouts.append(curve.callout(curve.tuning["best_scale"], height, "" if height else _BY_JUMP))
+        has_intervals |= _draw_interval(axes, curve, height)
+    draw_callouts(axes, callouts, width, on_top=True)
+    return _gain_notes(curves, measure, has_intervals)
+
+
+def _draw_interval(axes: Axes, curve: Curve, height: float | None) -> bool:
+    """The best scale's, as a bar through its mark or else along the foot of the panel. Gives whether it has one."""
+    ends = np.array([curve.tuning.get("best_scale_low"), curve.tuning.get("best_scale_high")], float)
+    if not np.isfinite(ends).all():
+        return False
+    level, transform = (height, axes.transData) if height else (0.04, axes.get_xaxis_transform())
+    axes.plot(ends, [level, level], "|-", transform=transform, color=INK, linewidth=1, markersize=7, zorder=3.5)
+    return True
+
+
+def _gain_notes(curves: list[Curve], measure: str, has_intervals: bool) -> list[str]:
+    peaks = sum(curve.tuning["best_scale"] is not None for curve in curves)
+    if not peaks:
+        notes = ["The grid shows no best scale."]
+    else:
+        notes = [f"Lower marks: best scales{', with 95% intervals' if has_intervals else ''}."]
+    if 0 < peaks < len(curves):
+        notes.append("A curve without one shows no best scale.")
     if measure != "efficiency":
-        notes.append("The run cannot estimate efficiency, so the squared jump stands in for it.")
-    elif any(np.isnan(curve[measure][curve["scale"] > 0]).any() for curve in curves):
+        return [*notes, "The run cannot estimate efficiency at enough scales, so the squared jump stands in for it."]
+    if any(peaks_by_jump(curve.tuning) for curve in curves):
+        notes.append(f"{_BY_JUMP} The peak of the squared jump, for want of enough efficiencies.")
+    if any(np.isnan(curve[measure][curve["scale"] > 0]).any() for curve in curves):
         notes.append("Efficiency is left out where the run cannot estimate it.")
     return notes
 
 
-def _highest(axes: Axes, peaks: list[Callout]) -> float:
-    heights = np.concatenate([[peak.y for peak in peaks], *(np.ravel(line.get_ydata()) for line in axes.lines)])
+def _highest(axes: Axes, peaks: list[float]) -> float:
+    heights = np.concatenate([peaks, *(np.ravel(line.get_ydata()) for line in axes.lines)])
     return float(np.clip(heights[np.isfinite(heights)].max(initial=0) or 1, 1e-280, 1e300))
 
 
-def _draw_dimensions(sheet: Sheet, curves: list[_Curve], measure: str, legend: dict[str, Artist]) -> None:
+def _draw_dimensions(sheet: Sheet, curves: list[Curve], measure: str, legend: dict[str, Artist]) -> None:
     # The squared jump is a sum over coordinates, so it has its factor of the dimension already.
     per_coordinate = measure == "efficiency"
-    scaled = sheet.panel(0, 1, "Acceptance rate", _MEASURES[measure] + " × dimension" * per_coordinate)
+    scaled = sheet.panel(0, 1, "Acceptance rate", "Efficiency × dimension" if per_coordinate else _MEASURES[measure])
     best = sheet.panel(1, 1, "Dimension", "Best acceptance rate")
     for curve in curves:
         factor, rate = curve.cell.dim if per_coordinate else 1, curve.tuning["best_acceptance"]
@@ -204,6 +186,8 @@ def _draw_dimensions(sheet: Sheet, curves: list[_Curve], measure: str, legend: d
             draw_marker(scaled, rate, factor * height, curve.colour, curve.marker)
         if rate:
             draw_marker(best, curve.cell.dim, rate, curve.colour, curve.marker)
+        if rate and not curve.peak(measure):
+            best.annotate(_BY_JUMP, (curve.cell.dim, rate), (0, 7), textcoords="offset points", ha="center")
     for family in dict.fromkeys(curve.cell.family for curve in curves):
         own = sorted((curve for curve in curves if curve.cell.family == family), key=lambda curve: curve.cell.dim)
         dims = [curve.cell.dim for curve in own]
@@ -211,7 +195,7 @@ def _draw_dimensions(sheet: Sheet, curves: list[_Curve], measure: str, legend: d
             dims,
             np.array([curve.tuning["best_acceptance"] for curve in own], float),
             color=FAINT,
-            linewidth=_CURVE_WIDTH,
+            linewidth=CURVE_WIDTH,
         )
         optima = [curve.cell.exact and curve.cell.exact.best() for curve in own]
         best.plot(dims, [optimum.acceptance if optimum else np.nan for optimum in optima], **EXACT_LINE)

@@ -15,7 +15,7 @@ _GAP = 0.12  # inches
 @dataclass(frozen=True)
 class Callout:
     x: float
-    y: float
+    y: float | None  # None for a scale that is no point of a curve in this panel
     name: str  # written too, where there is room
     text: str
     colour: str
@@ -30,7 +30,8 @@ def draw_callouts(axes: Axes, callouts: list[Callout], width: float, on_top: boo
     """The panel's limits must be final. More labels than fit in its width are left to the table."""
     callouts = sorted(callouts, key=lambda callout: callout.x)
     for callout in callouts:
-        draw_marker(axes, callout.x, callout.y, callout.colour, callout.marker)
+        if callout.y is not None:
+            draw_marker(axes, callout.x, callout.y, callout.colour, callout.marker)
     named = [f"{callout.name}: {callout.text}".removeprefix(": ") for callout in callouts]
     for texts, room in ((named, 0.9), ([callout.text for callout in callouts], 1)):
         pitch = max((width_of(text, TEXT_SIZE) + _GAP for text in texts), default=0) / width
@@ -41,7 +42,8 @@ def draw_callouts(axes: Axes, callouts: list[Callout], width: float, on_top: boo
     places = [fraction_along(axes.xaxis, callout.x) for callout in callouts]
     bend, end, middle = (1 - share * STRIP if on_top else share * STRIP for share in (1, 0.62, 0.26))
     for callout, text, place, label in zip(callouts, texts, places, _spread_out(places, pitch), strict=True):
-        leader = [place, place, label], [fraction_along(axes.yaxis, callout.y), bend, end]
+        foot = 0 if callout.y is None else fraction_along(axes.yaxis, callout.y)
+        leader = [place, place, label], [foot, bend, end]
         (line,) = axes.plot(*leader, transform=axes.transAxes, color=callout.colour, linewidth=0.9, linestyle=":")
         line.set(marker=callout.marker, markevery=[2], markersize=4.5)
         axes.text(label, middle, text, transform=axes.transAxes, ha="center", va="center")

@@ -10,15 +10,17 @@ from matplotlib.lines import Line2D
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.figures.digest import MOST_TRACES, Digest, Series
-from rwmh_cli.figures.lettering import pack, wrap
-from rwmh_cli.figures.marks import draw_bars, draw_histogram, excerpt_notes, head_cells, padded
+from rwmh_cli.figures.lettering import pack, shorten_apart, wrap
+from rwmh_cli.figures.marks import draw_bars, draw_histogram, excerpt_notes, head_cells, padded, tint_if_untrusted
 from rwmh_cli.figures.panels import MOST_EXACT_LAGS
 from rwmh_cli.figures.selection import cell_name, ess_text, estimates_of, performance
 from rwmh_cli.figures.sheet import Sheet, hide_tick_labels
 from rwmh_cli.figures.style import CHAIN_COLOURS, EXACT_LINE, FAINT, HEADING_SIZE, MUTED, SMALL_SIZE, TEXT_SIZE
 from rwmh_cli.figures.ticks import set_ticks
-from rwmh_cli.results.display import rhat_text
+from rwmh_cli.results.advice import span
+from rwmh_cli.results.digits import rhat_text
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.quantities import choice_rule
 
 Limits = tuple[float, float]
 
@@ -35,8 +37,9 @@ def draw(outcome: Outcome, digests: list[Digest]) -> Figure:
     by_parameter = len(columns) > len(digests) or outcome.study is None
     sheet = Sheet(3, len(columns), _PANEL_WIDTHS.get(len(columns), _NARROWEST_PANEL), _PANEL_HEIGHT)
     legend: dict[str, Artist] = {}
+    names = shorten_apart([series.name for _, series in columns], sheet.panel_width, TEXT_SIZE)
     traces, histograms, acfs = (
-        [sheet.panel(row, k, across or series.name, "" if k else up) for k, (_, series) in enumerate(columns)]
+        [sheet.panel(row, k, across or name, "" if k else up) for k, name in enumerate(names)]
         for row, (across, up) in enumerate(
             [
                 ("Iteration", "Value" if by_parameter else columns[-1][1].name),
@@ -51,6 +54,8 @@ def draw(outcome: Outcome, digests: list[Digest]) -> Figure:
         ranges.append(_draw_trace(trace, digest, series, legend))
         heights.append((0.0, draw_histogram(histogram, series, sheet.panel_width, legend)))
         floors.append(_draw_acf(acf, digest, series, lags, legend))
+        for axes in (trace, histogram, acf):
+            tint_if_untrusted(axes, digest.choice)
     _limit_row(traces, ranges, math.inf if by_parameter else _LEAST_TRACE_SHARE, pad=True)
     _limit_row(histograms, heights, math.inf if by_parameter else _LEAST_DENSITY_SHARE, pad=False)
     _limit_row(acfs, [(min(floors) - 0.05, 1.05)] * len(acfs), 0, pad=False)
@@ -81,7 +86,7 @@ def _draw_trace(axes: Axes, digest: Digest, series: Series, legend: dict[str, Ar
 
 
 def _lags_to_show(acfs: list[Floats]) -> int:
-    """The same for every column, and enough for the typical one to die away if the quickest stays readable."""
+    """As many draws in every column: enough for the typical one to die away, if the quickest stays readable."""
     known = [acf for acf in acfs if np.isfinite(acf[0])]
     decays = sorted(int(np.argmax(acf < _FORGOTTEN)) or len(acf) for acf in known) or [0]
     wanted = max(math.ceil(min(1.4 * decays[(len(decays) - 1) // 2], 6 * decays[0]) / 10) * 10, _FEWEST_LAGS)
@@ -132,15 +137,15 @@ def _notes(digests: list[Digest], by_parameter: bool) -> list[str]:
     digest = digests[0]
     cell, shown, notes = digest.cell, len(digest.charted), []
     if by_parameter and shown < len(cell.names):
-        which = f"first {shown}" if digest.is_preview else f"{shown} with the lowest ESS"
-        notes.append(f"Of {len(cell.names):,} quantities, these are the {which}.")
-    if not by_parameter and any(own.cell.dim > 1 for own in digests):
-        notes.append("One parameter is shown; the ESS is the worst parameter's.")
+        rule = "the first ones" if digest.is_preview else choice_rule(cell.names)
+        notes.append(f"Showing {shown} of {len(cell.names):,} quantities: {rule}.")
+    if not by_parameter and any(len(own.cell.names) > 1 for own in digests):
+        notes.append("One quantity is shown; each cell's ESS is that of its worst.")
     if cell.chains > MOST_TRACES and not digest.is_preview:
         notes.append(
             f"Traces are of {MOST_TRACES} of the {cell.chains:,} chains, from the lowest mean to the highest; "
             "the other rows use all."
         )
-    if digest.stride > 1:
-        notes.append(f"Traces and histograms use one draw in {digest.stride:,}, and autocorrelations the first draws.")
+    if max(strides := [own.stride for own in digests]) > 1:
+        notes.append(f"Traces and histograms use one draw in {span(strides)}, and autocorrelations the first draws.")
     return notes

@@ -8,14 +8,12 @@ import numpy as np
 from rwmh_cli.analysis.diagnostics import autocorrelation
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.figures.panels import FARTHEST, histogram, histogram_range, trace_envelope
-from rwmh_cli.figures.selection import Choice, estimates_of, spread, telling_cells, worst_mixing
+from rwmh_cli.figures.selection import Choice, charted_quantities, paired_parameters, spread, telling_cells
 from rwmh_cli.results.cell import Cell, Excerpt
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.targets.marginal import Marginal
-from rwmh_cli.targets.python import PythonDensity
 
 MOST_TRACES = 4
-_MOST_COLUMNS, _MOST_PAIRED = 6, 5
 _MOST_LAGS = 2000
 _PIXELS_IN_A_ROW, _FEWEST_PIXELS = 1200, 250
 _CLOUD_POINTS, _PATH_POINTS = 4000, 400
@@ -55,36 +53,14 @@ class Digest:
 
 def digest_study(outcome: Outcome) -> list[Digest]:
     choices = telling_cells(outcome)
-    charted = _charted(outcome, [choice.cell for choice in choices])
+    charted = charted_quantities(outcome, [choice.cell for choice in choices])
     pixels = max(_PIXELS_IN_A_ROW // (len(choices) * len(charted)), _FEWEST_PIXELS)
     with np.errstate(all="ignore"):
-        return [_digest(choice, charted, _paired(outcome, choice.cell), pixels) for choice in choices]
+        return [_digest(choice, charted, paired_parameters(outcome, choice.cell), pixels) for choice in choices]
 
 
 def has_path(cell: Cell) -> bool:
     return cell.target is not None and cell.dim == 2
-
-
-def _charted(outcome: Outcome, cells: list[Cell]) -> list[int]:
-    """Several parameters of a lone cell. Cells are compared on one: that which is most often their worst."""
-    if cells[0].preview is not None and cells[0].stored is None:
-        return list(range(cells[0].preview.shape[1])) if len(cells) == 1 else [0]
-    if len(cells) == 1:
-        return worst_mixing(estimates_of(outcome, cells[0]), _MOST_COLUMNS)
-    if len({cell.dim for cell in cells}) > 1:
-        return [0]
-    worst = [worst_mixing(estimates_of(outcome, cell), 1)[0] for cell in cells]
-    return [max(worst, key=worst.count)]
-
-
-def _paired(outcome: Outcome, cell: Cell) -> list[int]:
-    target = cell.target
-    is_users = target is None or target.is_model or isinstance(target.log_density, PythonDensity)
-    if not is_users or cell.stored is None or cell.dim < 2:
-        return []
-    estimates = estimates_of(outcome, cell)[: cell.dim]
-    varying = sum(row["sd"] != 0 for row in estimates)
-    return worst_mixing(estimates, min(max(varying, 2), _MOST_PAIRED))
 
 
 def _digest(choice: Choice, charted: list[int], paired: list[int], pixels: int) -> Digest:

@@ -1,7 +1,7 @@
 """Fonts for users' text, and text measured and cut to fit. Lengths are in inches and sizes in points."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from matplotlib import font_manager, rcParams
@@ -14,6 +14,7 @@ from rwmh_cli.results.outcome import Outcome
 FONT = "DejaVu Sans"
 _HINTING_ALLOWANCE = 1.04
 _LONGEST_TEXT = 1000
+_CONTEXT = 5  # characters kept before the place where two names part
 # These claim characters for which they hold boxes or unrelated symbols.
 _FALSE_FONTS = ("Last Resort", "LastResort", ".LastResort", "cm", "STIXNonUnicode", "STIXSize")
 
@@ -72,6 +73,22 @@ def shorten(text: str, width: float, size: float) -> str:
         kept -= 1
         short = f"{text[: kept - kept // 2]}…{text[-(kept // 2) :]}"
     return short
+
+
+def shorten_apart(names: Sequence[str], width: float, size: float) -> list[str]:
+    """Names that would be cut to the same text are shown from near where they differ."""
+    short = [shorten(name, width, size) for name in names]
+    apart = []
+    for name, text in zip(names, short, strict=True):
+        twins = [other for other, own in zip(names, short, strict=True) if own == text and other != name]
+        start = max((_shared_length(name, twin) for twin in twins), default=0) - _CONTEXT
+        apart.append(shorten(f"…{name[start:]}", width, size) if start > 0 else text)
+    return apart
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
 
 
 def wrap(text: str, width: float, size: float, most_lines: int) -> list[str]:

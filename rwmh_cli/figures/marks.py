@@ -9,9 +9,10 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.figures.digest import Digest, Series
 from rwmh_cli.figures.lettering import pack
 from rwmh_cli.figures.panels import with_width
-from rwmh_cli.figures.selection import cell_name, is_trusted, performance
+from rwmh_cli.figures.selection import Choice, cell_name, faults, performance
 from rwmh_cli.figures.sheet import Sheet
-from rwmh_cli.figures.style import BLUE, HEADING_SIZE, MUTED, PALE_BLUE, RED, SMALL_SIZE, TEXT_SIZE
+from rwmh_cli.figures.style import ALERT_WASH, BLUE, HEADING_SIZE, MUTED, PALE_BLUE, RED, SMALL_SIZE, TEXT_SIZE
+from rwmh_cli.results.advice import span
 from rwmh_cli.results.outcome import Outcome
 
 _MAGNIFICATION = 1e300
@@ -40,8 +41,9 @@ def draw_histogram(axes: Axes, series: Series, width: float, legend: dict[str, A
         (legend["True density"],) = axes.plot(points, factor * density.clip(max=10 * top), color=RED, linewidth=1.4)
     axes.set_xlim(edges[0], edges[-1])
     counts = {"outside": series.outside, "not finite": series.not_finite}
-    remarks = [f"{count:,} draw{'s' * (count > 1)} {what}" for what, count in counts.items() if count]
-    remarks += [f"density × {factor:g}"] * (factor > 1)
+    remarks = [f"{count:,} {'draws' if count > 1 else 'draw'} {what}" for what, count in counts.items() if count]
+    if factor > 1:
+        remarks.append(f"density × {factor:g}")
     if lines := pack(remarks, width, SMALL_SIZE):
         axes.text(1, 1, "\n".join(lines), transform=axes.transAxes, ha="right", va="top", size=SMALL_SIZE, color=MUTED)
     return float(factor * top or 1) * (1.06 + 0.13 * len(lines))
@@ -59,28 +61,39 @@ def padded(low: float, high: float) -> tuple[float, float]:
 
 
 def head_cells(sheet: Sheet, outcome: Outcome, panels: list[Axes], digests: list[Digest]) -> None:
-    """Each cell's name and performance above its panel."""
+    """Each cell's name, faults and performance above its panel."""
     width = sheet.panel_width + 0.1
-    names = [pack(cell_name(outcome, digest.cell).split(", "), width, HEADING_SIZE) for digest in digests]
-    results = [performance(digest.choice) for digest in digests]
+    choices = [digest.choice for digest in digests]
+    results = [performance(choice) for choice in choices]
     packed = [pack(own, width, TEXT_SIZE) for own in results]
     # Headings line up only if all have as many lines.
     results = packed if all(len(own) == 1 for own in packed) else results
-    # A chain that misses part of the target can have a fine ESS.
-    remarks = [digest.choice.reason if is_trusted(digest.choice) else "not converged" for digest in digests]
-    for axes, name, remark, result in zip(panels, names, remarks, results, strict=True):
-        sheet.head(axes, name, [remark] * any(remarks) + result)
+    alerts = [pack(faults(choice), width, TEXT_SIZE) for choice in choices]
+    reasons = [[choice.reason] if choice.reason else [] for choice in choices]
+    depths = [len(alert) + len(reason) for alert, reason in zip(alerts, reasons, strict=True)]
+    for axes, choice, alert, reason, result, depth in zip(
+        panels, choices, alerts, reasons, results, depths, strict=True
+    ):
+        name = pack(cell_name(outcome, choice.cell).split(", "), width, HEADING_SIZE)
+        blanks = [" " for _ in range(max(depths) - depth)]
+        sheet.head(axes, name, blanks + reason + result, alert)
+
+
+def tint_if_untrusted(axes: Axes, choice: Choice) -> None:
+    if not choice.trusted:
+        axes.set_facecolor(ALERT_WASH)
 
 
 def excerpt_notes(outcome: Outcome, digests: list[Digest]) -> list[str]:
     """What of the study is not shown."""
     notes = [f"Showing {len(digests)} of {len(outcome.cells):,} cells."] if len(digests) < len(outcome.cells) else []
-    first = digests[0]
-    if first.is_preview:
+    spacings = [digest.spacing for digest in digests]
+    if digests[0].is_preview:
+        states = span(digest.last_iteration for digest in digests)
         notes.append(
-            f"Preview: no traces were kept, so the panels use the first {first.last_iteration:,} states of chain 1; "
+            f"Preview: no traces were kept, so the panels use the first {states} states of chain 1; "
             "acceptance and ESS are the whole run's."
         )
-    elif first.spacing > 1:
-        notes.append(f"One state in {first.spacing:,} was kept.")
+    elif max(spacings) > 1:
+        notes.append(f"One state in {span(spacings)} was kept.")
     return notes

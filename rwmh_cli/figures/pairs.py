@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.figures.digest import Digest, Series
-from rwmh_cli.figures.lettering import shorten
-from rwmh_cli.figures.marks import draw_cloud, draw_histogram, padded
-from rwmh_cli.figures.selection import cell_name, most_efficient
+from rwmh_cli.figures.lettering import shorten_apart
+from rwmh_cli.figures.marks import draw_cloud, draw_histogram, padded, tint_if_untrusted
+from rwmh_cli.figures.selection import cell_name, faults, most_efficient
 from rwmh_cli.figures.sheet import Sheet, hide_tick_labels
-from rwmh_cli.figures.style import HEADING_SIZE
+from rwmh_cli.figures.style import HEADING_SIZE, TEXT_SIZE
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.quantities import choice_rule
 
 _PANEL_SIDES = {2: 2.6, 3: 2.0, 4: 1.7}
 _SMALLEST_SIDE = 1.5
@@ -27,16 +28,21 @@ def draw(outcome: Outcome, digests: list[Digest]) -> Figure | None:
     count = len(shown)
     side = _PANEL_SIDES.get(count, _SMALLEST_SIDE)
     sheet = Sheet(count, count, side, side)
+    names = [series.name for series in shown]
+    labels, headings = shorten_apart(names, side, TEXT_SIZE), shorten_apart(names, side, HEADING_SIZE)
     legend: dict[str, Artist] = {}
     for row, up in enumerate(shown):
         for column, across in enumerate(shown[: row + 1]):
             is_last = row == count - 1
-            axes = sheet.panel(row, column, across.name if is_last else "", up.name if row and not column else "")
+            axes = sheet.panel(
+                row, column, labels[column] if is_last else "", labels[row] if row and not column else ""
+            )
+            tint_if_untrusted(axes, best)
             if row == column:
                 axes.set_ylim(0, draw_histogram(axes, up, side, legend))
                 axes.set_yticks([])
                 axes.spines["left"].set_visible(False)
-                sheet.head(axes, [shorten(up.name, side, HEADING_SIZE)], [])
+                sheet.head(axes, [headings[row]], [])
             else:
                 inside = _is_inside(across) & _is_inside(up)
                 draw_cloud(axes, across.cloud[inside], up.cloud[inside])
@@ -49,9 +55,12 @@ def draw(outcome: Outcome, digests: list[Digest]) -> Figure | None:
                 hide_tick_labels(axes.yaxis)
     notes = [f"Clouds of up to {len(shown[0].cloud):,} draws from all chains, with their correlation r."]
     if count < digest.cell.dim:
-        notes.append(f"Of {digest.cell.dim:,} parameters, these are the {count} with the lowest ESS.")
+        notes.append(
+            f"Showing {count} of {digest.cell.dim:,} parameters: {choice_rule(digest.cell.names[: digest.cell.dim])}."
+        )
     if len(outcome.cells) > 1:
-        notes.append(f"The cell is the most efficient: {cell_name(outcome, digest.cell)}.")
+        described = ", ".join([cell_name(outcome, digest.cell), *faults(best)])
+        notes.append(f"Showing 1 of {len(outcome.cells):,} cells: {described}.")
     return sheet.finish(outcome, notes, legend)
 
 

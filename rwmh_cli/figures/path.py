@@ -9,11 +9,12 @@ from matplotlib.lines import Line2D
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.figures.digest import Digest, has_path
-from rwmh_cli.figures.marks import draw_cloud, excerpt_notes, head_cells, padded
+from rwmh_cli.figures.marks import draw_cloud, excerpt_notes, head_cells, padded, tint_if_untrusted
 from rwmh_cli.figures.panels import histogram_range
 from rwmh_cli.figures.selection import spread
 from rwmh_cli.figures.sheet import Sheet, hide_tick_labels
 from rwmh_cli.figures.style import BLUE, FAINT, INK, RED
+from rwmh_cli.results.advice import span
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.targets.graph import evaluate, in_order
 from rwmh_cli.targets.python import PythonDensity
@@ -40,17 +41,19 @@ def draw(outcome: Outcome, digests: list[Digest]) -> Figure | None:
     window = [_with_paths(bulk[k], [digest.series[k].path for digest in digests]) for k in (0, 1)]
     sheet = Sheet(1, len(digests), side, side)
     panels = [sheet.panel(0, k, target.names[0], "" if k else target.names[1]) for k in range(len(digests))]
+    states = "kept states" if any(digest.spacing > 1 for digest in digests) else "states"
+    label = f"First {span(len(digest.series[0].path) for digest in digests)} {states} of chain 1"
     legend: dict[str, Artist] = {}
     for axes, digest in zip(panels, digests, strict=True):
         across, up = digest.series[0], digest.series[1]
         axes.set(xlim=window[0], ylim=window[1])
+        tint_if_untrusted(axes, digest.choice)
         if contours:
             axes.contour(*contours, colors=RED, linewidths=_CONTOUR_WIDTH, linestyles="solid", zorder=2.5)
             legend["Contours of the target"] = Line2D([], [], color=RED, linewidth=_CONTOUR_WIDTH)
         else:
             draw_cloud(axes, across.cloud, up.cloud, FAINT)
-            legend["Other draws"] = Line2D([], [], color=FAINT, marker="o", markersize=4, linestyle="")
-        label = f"First {len(across.path):,} {'kept ' * (digest.spacing > 1)}states of chain 1"
+            legend["Draws"] = Line2D([], [], color=FAINT, marker="o", markersize=4, linestyle="")
         (legend[label],) = axes.plot(across.path, up.path, "o-", color=BLUE, linewidth=0.5, markersize=1.8, alpha=0.8)
         (legend["Start"],) = axes.plot(across.path[0], up.path[0], "D", color=INK, mec="white", zorder=3)
         if axes is not panels[0]:

@@ -1,16 +1,21 @@
 """Which cells and parameters get a panel, and the words that tell them apart."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rwmh_cli.results.cell import Cell
-from rwmh_cli.results.display import Row, count_text
+from rwmh_cli.results.digits import count_text
+from rwmh_cli.results.display import NOT_TRUSTED, Row, peaks_by_jump
+from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.quantities import chosen_quantities
+from rwmh_cli.targets.python import PythonDensity
 
 MOST_CELLS = 7
+_MOST_COLUMNS, _MOST_PAIRED = 6, 5
 _SMALL_STEPS_RATE, _LARGE_STEPS_RATE = 0.9, 0.08
+_FEWEST_EFFICIENCIES = 3  # that make a curve
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,10 @@ class Choice:
     cell: Cell
     summary: Row
     reason: str = ""  # why it stands for a long grid
+
+    @property
+    def trusted(self) -> bool:
+        return bool(self.summary["trusted"])
 
 
 def curves_of(outcome: Outcome) -> dict[tuple[str, int], list[Choice]]:
@@ -41,32 +50,60 @@ def _telling_scales(outcome: Outcome, curve: list[Choice], room: int) -> list[Ch
     if len(curve) <= min(room, 3):
         return curve
     moving = [choice for choice in curve if choice.cell.scale > 0]
-
-    def nearest(rate: float) -> Choice:
-        return min(moving, key=lambda choice: abs(choice.cell.acceptance - rate))
-
-    key = curve[0].cell.family, curve[0].cell.dim
-    peak = next((row["best_scale"] for row in outcome.tuning.to_dicts() if (row["family"], row["dim"]) == key), None)
-    best = min(moving, key=lambda choice: abs(choice.cell.scale - peak)) if peak else most_efficient(moving)
-    measured = best.summary["efficiency"] or peak
-    wanted = {"best of the grid": best} if measured else {"middle of the grid": moving[len(moving) // 2]}
+    wanted = [leading_cell(outcome, curve)]
     if rate := outcome.study and outcome.study.target_acc:
-        wanted[f"nearest to {rate:g}"] = nearest(rate)
+        wanted.append(replace(nearest_rate(moving, rate), reason=f"nearest to {rate:g}"))
     if room >= len(wanted) + 2:
-        wanted |= {"smaller steps": nearest(_SMALL_STEPS_RATE), "larger steps": nearest(_LARGE_STEPS_RATE)}
+        scales = [choice.cell.scale for choice in wanted]
+        if smaller := [choice for choice in moving if choice.cell.scale < min(scales)]:
+            wanted.append(replace(nearest_rate(smaller, _SMALL_STEPS_RATE), reason="smaller steps"))
+        if larger := [choice for choice in moving if choice.cell.scale > max(scales)]:
+            wanted.append(replace(nearest_rate(larger, _LARGE_STEPS_RATE), reason="larger steps"))
     chosen: dict[float, Choice] = {}
-    for reason, choice in list(wanted.items())[:room]:
-        chosen.setdefault(choice.cell.scale, Choice(choice.cell, choice.summary, reason))
+    for choice in wanted[:room]:
+        chosen.setdefault(choice.cell.scale, choice)
     return [chosen[scale] for scale in sorted(chosen)]
 
 
+def leading_cell(outcome: Outcome, curve: list[Choice]) -> Choice:
+    """The cell to show first of one family and dimension: the best that can be trusted, where there is one."""
+    trusted = [choice for choice in curve if choice.trusted]
+    tuning = _tuning_of(outcome, curve[0].cell)
+    if trusted and tuning and tuning["best_scale"]:
+        nearest = min(trusted, key=lambda choice: abs(choice.cell.scale - tuning["best_scale"]))
+        if peaks_by_jump(tuning):
+            return replace(nearest, reason="best by squared jump")
+        if len(outcome.cells) > LONGEST_SUMMARY_SHOWN:  # in a shorter study, the findings name the best cell itself
+            return replace(nearest, reason="best of the grid")
+    if any(choice.summary["efficiency"] for choice in trusted):
+        return replace(most_efficient(trusted), reason="best of the grid")
+    ordered = sorted(trusted or curve, key=lambda choice: choice.cell.scale)
+    return ordered[len(ordered) // 2]
+
+
+def _tuning_of(outcome: Outcome, cell: Cell) -> Row | None:
+    return next(outcome.tuning.filter(family=cell.family, dim=cell.dim).iter_rows(named=True), None)
+
+
+def nearest_rate(choices: list[Choice], rate: float) -> Choice:
+    return min(choices, key=lambda choice: abs(choice.cell.acceptance - rate))
+
+
 def most_efficient(choices: list[Choice]) -> Choice:
-    """By squared jump where no efficiency can be trusted."""
-    return max(choices, key=lambda own: (is_trusted(own) * (own.summary["efficiency"] or 0), own.summary["esjd"] or 0))
+    """A trusted cell if there is one. The squared jump decides where there is no efficiency."""
+    return max(choices, key=lambda own: (own.trusted, own.summary["efficiency"] or 0, own.summary["esjd"] or 0))
 
 
-def is_trusted(choice: Choice) -> bool:
-    return choice.summary["verdict"] != "not converged"
+def gain_measure(outcome: Outcome, curves: list[list[Choice]]) -> str:
+    """The column by which these curves' scales are compared: that whose peaks the tuning table gives, if it has any."""
+    rows = [_tuning_of(outcome, curve[0].cell) for curve in curves]
+    if peaks := [row for row in rows if row and row["best_scale"]]:
+        return "esjd" if all(map(peaks_by_jump, peaks)) else "efficiency"
+    for curve in curves:
+        known = sum(choice.summary["efficiency"] is not None for choice in curve)
+        if known >= min(_FEWEST_EFFICIENCIES, len(curve)):
+            return "efficiency"
+    return "esjd"
 
 
 def spread(count: int, most: int) -> list[int]:
@@ -80,10 +117,26 @@ def estimates_of(outcome: Outcome, cell: Cell) -> list[Row]:
     return outcome.estimates.slice(sum(len(other.names) for other in before), len(cell.names)).to_dicts()
 
 
-def worst_mixing(estimates: list[Row], most: int) -> list[int]:
-    """Positions in their own order. No ESS is the worst, except for a constant, which has nothing to show."""
-    ess = [row["ess_bulk"] or (math.inf if row["sd"] == 0 else 0) for row in estimates]
-    return sorted(sorted(range(len(ess)), key=ess.__getitem__)[:most])
+def charted_quantities(outcome: Outcome, cells: list[Cell]) -> list[int]:
+    """Several of a lone cell. Cells are compared on one: that which is most often their worst."""
+    if cells[0].preview is not None and cells[0].stored is None:
+        return list(range(cells[0].preview.shape[1])) if len(cells) == 1 else [0]
+    if len(cells) == 1:
+        return chosen_quantities(estimates_of(outcome, cells[0]), _MOST_COLUMNS)
+    if len({cell.dim for cell in cells}) > 1:
+        return [0]
+    worst = [chosen_quantities(estimates_of(outcome, cell), 1)[0] for cell in cells]
+    return [max(worst, key=worst.count)]
+
+
+def paired_parameters(outcome: Outcome, cell: Cell) -> list[int]:
+    target = cell.target
+    is_users = target is None or target.is_model or isinstance(target.log_density, PythonDensity)
+    if not is_users or cell.stored is None or cell.dim < 2:
+        return []
+    estimates = estimates_of(outcome, cell)[: cell.dim]
+    varying = sum(row["sd"] != 0 for row in estimates)
+    return chosen_quantities(estimates, min(max(varying, 2), _MOST_PAIRED))
 
 
 def curve_name(outcome: Outcome, cell: Cell) -> str:
@@ -100,6 +153,13 @@ def cell_name(outcome: Outcome, cell: Cell) -> str:
     number = f"{cell.scale:.{digits}g}".replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
     scale = f"{cell.proposal.family.symbol} = {number}" if cell.has_plain_steps else "tuned steps"
     return ", ".join(filter(None, [curve_name(outcome, cell), scale]))
+
+
+def faults(choice: Choice) -> list[str]:
+    """What is wrong with a cell, which its ESS need not show: a chain that misses a mode can have a fine one."""
+    distrust = [] if choice.trusted else [NOT_TRUSTED]
+    verdict = choice.summary["verdict"]
+    return distrust if verdict == "ok" else [*distrust, verdict]
 
 
 def performance(choice: Choice) -> list[str]:

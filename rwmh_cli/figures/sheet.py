@@ -4,18 +4,20 @@ Lengths are in inches.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from rwmh_cli.figures import style
 from rwmh_cli.figures.lettering import shorten, width_of, wrap
-from rwmh_cli.figures.style import HEADING_SIZE, MUTED, SMALL_SIZE, TEXT_SIZE, TITLE_SIZE
+from rwmh_cli.figures.style import ALERT, HEADING_SIZE, MUTED, SMALL_SIZE, TEXT_SIZE, TITLE_SIZE
 from rwmh_cli.figures.ticks import set_ticks
-from rwmh_cli.results.display import describe_study
+from rwmh_cli.results.display import alarm, describe_study
 from rwmh_cli.results.outcome import Outcome
 
 _MARGIN = 0.16
@@ -25,6 +27,7 @@ _LABEL = 0.23
 _BELOW_PANEL = _TICK + SMALL_SIZE * _LEADING
 _LEGEND_KEY = 4.6 * TEXT_SIZE / 72  # a handle and the space around an entry
 _NARROWEST = 6.0
+_BOLD_WIDENING = 1.15
 
 
 class Sheet:
@@ -45,13 +48,15 @@ class Sheet:
             axis.set_label_text(shorten(label, room, TEXT_SIZE))
         return axes
 
-    def head(self, axes: Axes, heading: Sequence[str], details: Sequence[str]) -> None:
-        """Lines above a panel: its name, and smaller ones below that."""
+    def head(self, axes: Axes, heading: Sequence[str], details: Sequence[str], alerts: Sequence[str] = ()) -> None:
+        """Lines above a panel: its name, and below that any alerts and the details, which are smaller."""
         row = next(row for (row, _), own in self._panels.items() if own is axes)
-        lift = 0.07 + len(details) * TEXT_SIZE * _LEADING
-        if details:
-            above = self._shifted(axes.transAxes, 0, 0.06)
-            axes.text(0.5, 1, "\n".join(details), transform=above, ha="center", va="bottom", color=MUTED)
+        lift = 0.07
+        for lines, colour in ((details, MUTED), (alerts, ALERT)):
+            if lines:
+                above = self._shifted(axes.transAxes, 0, lift - 0.01)
+                axes.text(0.5, 1, "\n".join(lines), transform=above, ha="center", va="bottom", color=colour)
+                lift += len(lines) * TEXT_SIZE * _LEADING
         if heading:
             axes.set_title("\n".join(heading), size=HEADING_SIZE, pad=(lift + 0.05) * 72)
         self._headroom[row] = max(self._headroom[row], lift + len(heading) * HEADING_SIZE * _LEADING + 0.03)
@@ -99,16 +104,22 @@ class Sheet:
         return before, after
 
     def _write_header(self, outcome: Outcome, notes: Sequence[str], width: float) -> float:
+        failure = wrap(alarm(outcome), width / _BOLD_WIDENING, TITLE_SIZE, 3)
         title = wrap((outcome.study and outcome.study.title) or "", width, TITLE_SIZE, 3)
         caption = wrap(f"{describe_study(outcome)}.", width, TEXT_SIZE, 3) + _flow(notes, width)
+
+        def write_text(text: str, **options: Any) -> Text:
+            return self.figure.text(s=text, **options)
+
         used = _MARGIN
-        for write, lines, size, colour in (
-            (self.figure.suptitle, title, TITLE_SIZE, style.INK),
-            (lambda text, **options: self.figure.text(s=text, **options), caption, TEXT_SIZE, MUTED),
+        for write, lines, size, look in (
+            (write_text, failure, TITLE_SIZE, {"color": ALERT, "weight": "bold"}),
+            (self.figure.suptitle, title, TITLE_SIZE, {"color": style.INK}),
+            (write_text, caption, TEXT_SIZE, {"color": MUTED}),
         ):
             if lines:
                 corner = self._shifted(self.figure.transFigure, _MARGIN, -used)
-                write("\n".join(lines), x=0, y=1, transform=corner, ha="left", va="top", size=size, color=colour)
+                write("\n".join(lines), x=0, y=1, transform=corner, ha="left", va="top", size=size, **look)
                 used += len(lines) * size * _LEADING + 0.04
         return used + 0.12
 

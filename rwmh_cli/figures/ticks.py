@@ -11,6 +11,7 @@ from matplotlib.ticker import Formatter, Locator, NullLocator
 
 _DIGIT_EMS = 0.64
 _LABEL_HEIGHT, _GAP = 0.12, 0.17  # inches
+_LEAST_WITH_COMMAS = 10_000  # a smaller value may be a year
 _MOST_INTERVALS = {False: 7.5, True: 12}  # by whether the axis is logarithmic
 
 
@@ -30,17 +31,20 @@ class RoundTicks(Locator):
 
 
 class PlainLabels(Formatter):
+    def __init__(self, whole: bool) -> None:
+        self._whole = whole
+
     def __call__(self, x: float, pos: int | None = None) -> str:
         return f"{x:.10g}"
 
     def format_ticks(self, values: list[float]) -> list[str]:
         axis: Any = self.axis
-        return _labels(tuple(values), axis.get_scale() == "log")
+        return _labels(tuple(values), axis.get_scale() == "log", self._whole)
 
 
 def set_ticks(axis: Axis, size: float, whole: bool = False) -> None:
     axis.set_major_locator(RoundTicks(size, whole))
-    axis.set_major_formatter(PlainLabels())
+    axis.set_major_formatter(PlainLabels(whole))
     axis.set_minor_locator(NullLocator())
 
 
@@ -54,7 +58,7 @@ def _ticks(low: float, high: float, length: float, digit: float, log: bool, whol
         if len(ticks) < 2:
             return tuple(fallback or ticks)
         closest = length * min(warp(b) - warp(a) for a, b in pairwise(ticks)) / (warp(high) - warp(low))
-        label = digit * max(map(len, _labels(tuple(ticks), log))) if digit else _LABEL_HEIGHT
+        label = digit * max(map(len, _labels(tuple(ticks), log, whole))) if digit else _LABEL_HEIGHT
         if closest >= max(label + _GAP, length / _MOST_INTERVALS[log]):
             return tuple(ticks)
         # One tick gives no sense of scale, so close or uneven ones are better.
@@ -82,13 +86,14 @@ def _log_candidates(low: float, high: float) -> list[list[float]]:
     return [[tick for tick in grid if low <= tick <= high] for grid in grids]
 
 
-def _labels(ticks: tuple[float, ...], log: bool) -> list[str]:
-    """Linear ticks share their decimals."""
+def _labels(ticks: tuple[float, ...], log: bool, whole: bool) -> list[str]:
+    """Linear ticks share their decimals. `whole` is for counts."""
     if log and len(ticks) > 1:
-        return [_labels((tick,), False)[0] for tick in ticks]
+        return [_labels((tick,), False, whole)[0] for tick in ticks]
     parts = [f"{tick:.14e}".split("e") for tick in ticks]
     short = [f"{digits.rstrip('0').rstrip('.')}e{int(power)}" if float(digits) else "0" for digits, power in parts]
     decimals = max((len(digits.rstrip("0").partition(".")[2]) - int(power) for digits, power in parts), default=0)
-    full = [f"{tick:,.{max(decimals, 0)}f}" for tick in ticks]
+    comma = "," if whole or max(map(abs, ticks), default=0) >= _LEAST_WITH_COMMAS else ""
+    full = [f"{tick:{comma}.{max(decimals, 0)}f}" for tick in ticks]
     longest_full, longest_short = (max(map(len, labels), default=0) for labels in (full, short))
     return [label.replace("-", "−") for label in (full if longest_full <= max(longest_short + 2, 7) else short)]

@@ -12,6 +12,7 @@ from rwmh_cli.figures.ticks import set_ticks
 
 SIDE = 1000
 _OVERSHOOT = 0.05  # what lies off an axis is drawn just outside the box, which clips it
+_CROSS = "m-13 -26l26 52m0 -52l-26 52"  # about square in a panel twice as wide as it is high
 # Ticks are chosen to fit a phone.
 _PANEL_INCHES, _TICK_POINTS = (1.8, 1.45), 10
 
@@ -60,6 +61,9 @@ class Frame:
     def dots(self, x: ArrayLike, y: ArrayLike) -> str:
         """Strokes of no length, whose round caps stay round however the panel is stretched."""
         return "".join(f"M{point}h0" for point in self._points(x, y) if point)
+
+    def crosses(self, x: ArrayLike, y: ArrayLike) -> str:
+        return "".join(f"M{point}{_CROSS}" for point in self._points(x, y) if point)
 
     def bars(self, edges: Floats, heights: Floats) -> str:
         return self.line(np.repeat(edges, 2), np.r_[0, np.repeat(np.nan_to_num(heights), 2), 0])

@@ -1,14 +1,24 @@
 """What the slider shows. Every shape is worked out here, so the page's script only swaps paths and text."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from rwmh_cli.figures.report.axes import Frame
 from rwmh_cli.figures.report.curve_panels import CurvePanels
 from rwmh_cli.figures.report.draw_panels import DrawPanels, values_read
 from rwmh_cli.figures.report.tables import evenly_chosen
-from rwmh_cli.figures.selection import Choice, curves_of
-from rwmh_cli.results.display import count_text, rhat_text, significant
+from rwmh_cli.figures.selection import (
+    Choice,
+    curves_of,
+    faults,
+    gain_measure,
+    leading_cell,
+    most_efficient,
+    nearest_rate,
+)
+from rwmh_cli.results.digits import count_text, rhat_text, significant
+from rwmh_cli.results.display import NOT_TRUSTED
 from rwmh_cli.results.outcome import Outcome
 
 # These bound the page's size and the time that it takes to write.
@@ -21,7 +31,10 @@ _UNDEFINED = "–"
 
 @dataclass(frozen=True)
 class Sheet:
-    """The panels for one dimension. The script gets `families`: for each, its own layers and a view of each scale."""
+    """The panels for one dimension.
+
+    The script gets `families`: for each, its own layers, a view of each scale, and the view to start at.
+    """
 
     dim: int
     frames: dict[str, Frame]
@@ -38,7 +51,8 @@ class Sheet:
 class Explorer:
     families: list[str]
     sheets: list[Sheet]
-    first_scale: int  # the slider's place when the page opens
+    first_sheet: int  # with `first_family`, what the page opens on
+    first_family: int
     shown: int
     cells: int
     target_acc: float | None
@@ -55,26 +69,31 @@ def build_explorer(outcome: Outcome) -> Explorer | None:
     groups = affordable // min(study.scale_count, _FEWEST_SCALES)
     families = evenly_chosen([proposal.label for proposal in study.proposals], min(groups, _MOST_FAMILIES))
     dims = evenly_chosen(sorted(target.dim for target in study.targets), min(groups // len(families), _MOST_DIMS))
-    places = evenly_chosen(range(study.scale_count), affordable // (len(families) * len(dims)))
+    room = affordable // (len(families) * len(dims))
 
-    sheets = [_sheet([grid[family, dim] for family in families], places, study.target_acc) for dim in dims]
-    opening = [grid[families[0], dims[0]][place] for place in places]
-    first_scale = max(range(len(places)), key=lambda index: _merit(opening[index]))
-    shown = len(families) * len(dims) * len(places)
-    return Explorer(families, sheets, first_scale, shown, len(outcome.cells), study.target_acc)
-
-
-def _merit(run: Choice) -> tuple[bool, float, float]:
-    """A chain that misses part of the target can look efficient, so the verdict comes first."""
-    row = run.summary
-    return row["verdict"] == "ok", row["efficiency"] or 0, row["esjd"] or 0
+    sheets = [_sheet(outcome, [grid[family, dim] for family in families], room) for dim in dims]
+    places = product(range(len(dims)), range(len(families)))
+    first = max(places, key=lambda place: any(run.trusted for run in grid[families[place[1]], dims[place[0]]]))
+    shown = sum(len(family["views"]) for sheet in sheets for family in sheet.families)
+    return Explorer(families, sheets, *first, shown, len(outcome.cells), study.target_acc)
 
 
-def _sheet(families: list[list[Choice]], places: list[int], target_acc: float | None) -> Sheet:
-    shown = [[runs[place] for place in places] for runs in families]
-    every = [run for runs in shown for run in runs]
-    draws = DrawPanels([run.cell for run in every], _merit(max(every, key=_merit))[1])
-    curves = CurvePanels(families, target_acc)
+def _stops(runs: list[Choice], leader: Choice, target_acc: float | None, room: int) -> list[Choice]:
+    """The slider's cells. A thinned grid keeps its ends, its best scale and that nearest to the target rate."""
+    if len(runs) <= room:
+        return runs
+    wanted = [leader, nearest_rate(runs, target_acc)] if target_acc else [leader]
+    kept = {run.cell for run in wanted + evenly_chosen(runs, room - len(wanted))}
+    return [run for run in runs if run.cell in kept]
+
+
+def _sheet(outcome: Outcome, families: list[list[Choice]], room: int) -> Sheet:
+    assert outcome.study is not None
+    target_acc = outcome.study.target_acc
+    leaders = [leading_cell(outcome, runs) for runs in families]
+    shown = [_stops(runs, leader, target_acc, room) for runs, leader in zip(families, leaders, strict=True)]
+    draws = DrawPanels([run for runs in shown for run in runs], most_efficient(leaders).summary["efficiency"])
+    curves = CurvePanels(families, gain_measure(outcome, families), target_acc)
 
     def view(run: Choice) -> dict[str, dict[str, str]]:
         return {
@@ -83,10 +102,10 @@ def _sheet(families: list[list[Choice]], places: list[int], target_acc: float | 
         }
 
     own = [
-        {"layers": layers, "views": [view(run) for run in runs]}
-        for layers, runs in zip(curves.family_layers, shown, strict=True)
+        {"layers": layers, "views": [view(run) for run in runs], "start": [run.cell for run in runs].index(leader.cell)}
+        for layers, runs, leader in zip(curves.family_layers, shown, leaders, strict=True)
     ]
-    return Sheet(every[0].cell.dim, draws.frames | curves.frames, draws.fixed | curves.fixed, own, draws.source)
+    return Sheet(leaders[0].cell.dim, draws.frames | curves.frames, draws.fixed | curves.fixed, own, draws.source)
 
 
 def _text(run: Choice) -> dict[str, str]:
@@ -104,7 +123,8 @@ def _text(run: Choice) -> dict[str, str]:
     return {
         "scale": scale,
         "verdict": row["verdict"],
-        "spoken": ", ".join([scale, *spoken, row["verdict"]]),
+        "trust": "" if run.trusted else NOT_TRUSTED,
+        "spoken": ", ".join([scale, *spoken, *(faults(run) or ["ok"])]),
         **{name: text or _UNDEFINED for name, text in measured.items()},
         **{name: text and f"exact {text}" for name, text in exact.items()},
     }

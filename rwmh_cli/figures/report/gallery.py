@@ -5,10 +5,19 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from rwmh_cli.figures import render_figures
-from rwmh_cli.figures.selection import cell_name, performance, telling_cells
+from rwmh_cli.figures.selection import (
+    cell_name,
+    charted_quantities,
+    curves_of,
+    faults,
+    gain_measure,
+    performance,
+    telling_cells,
+)
 from rwmh_cli.results.outcome import Outcome
 
 _WIDTH_FIELD = slice(16, 20)  # of a PNG's header
+_MEASURES = {"efficiency": "the efficiency", "esjd": "the mean squared jump"}
 
 
 @dataclass(frozen=True)
@@ -34,47 +43,71 @@ def _width(png: bytes) -> int:
 
 
 def _chains(outcome: Outcome) -> tuple[str, str]:
-    first = outcome.cells[0]
-    runs = "; ".join(
-        f"{cell_name(outcome, choice.cell)}, {', '.join(performance(choice))}, {choice.summary['verdict']}"
-        for choice in telling_cells(outcome)
+    choices, first = telling_cells(outcome), outcome.cells[0]
+    charted = charted_quantities(outcome, [choice.cell for choice in choices])
+    described = "; ".join(
+        ", ".join([cell_name(outcome, choice.cell), *performance(choice), *(faults(choice) or ["ok"])])
+        for choice in choices
     )
-    column = (
-        ", with a column for each run"
-        if len(outcome.cells) > 1
-        else ", with a column for each parameter" * (len(first.names) > 1)
+    has_density = first.target and all(position < first.dim and first.target.marginal(position) for position in charted)
+    curve = " under the true density" if has_density else ""
+    sentences = [f"From the top: the trace, the histogram of the draws{curve}, and the autocorrelation."]
+    if len(outcome.cells) > 1:
+        sentences.append(_columns(len(choices), len(outcome.cells), "cells"))
+    elif len(first.names) > 1:
+        sentences.append(_columns(len(charted), len(first.names), "quantities"))
+    if not all(choice.trusted for choice in choices):
+        sentences.append("Tinted panels are of chains that misrepresent the target.")
+    sentences.append(
+        "A good chain has a trace with no slow drift or long flat stretches, and an autocorrelation that soon falls "
+        "to 0; but so may a chain that is trapped in one mode."
     )
-    curve = " under the true density" if first.target and first.target.marginal(0) else ""
-    return (
-        f"Trace, histogram and autocorrelation for {runs}.",
-        f"From the top: the trace, the histogram of the draws{curve}, and the autocorrelation{column}. A good "
-        "chain has a trace with no slow drift or long flat stretches, and an autocorrelation that soon falls to 0.",
-    )
+    return f"Trace, histogram and autocorrelation for {described}.", " ".join(sentences)
+
+
+def _columns(shown: int, count: int, things: str) -> str:
+    if shown == count:
+        return f"There is a column for each of the {count} {things}."
+    return f"The columns show {shown} of the {count:,} {things}."
 
 
 def _acceptance(outcome: Outcome) -> tuple[str, str]:
-    measure = "efficiency" if outcome.summary["efficiency"].is_not_null().sum() > 2 else "the mean squared jump"
-    by_dimension = outcome.tuning["dim"].n_unique() > 1
+    measure = _MEASURES[gain_measure(outcome, list(curves_of(outcome).values()))]
+    sentences = [
+        f"The acceptance rate (above) and {measure} (below) against the scale.",
+        "Smaller steps are accepted more often, but that does not make them better.",
+    ]
+    has_best = outcome.tuning["best_scale"].is_not_null().any()
+    sentences.append("The lower panel marks each best scale." if has_best else "This grid shows no best scale.")
+    if not outcome.summary["trusted"].all():
+        sentences.append("A cross is a cell that is not trusted: however high it lies, it cannot be the best.")
+    if has_best and outcome.tuning["dim"].n_unique() > 1:
+        sentences.append("The panels on the right show how the best acceptance rate depends on the dimension.")
     return (
         f"Curves of the acceptance rate and of {measure} against the scale. The tuning table has their key values.",
-        f"The acceptance rate (above) and {measure} (below) against the scale. Smaller steps are accepted more often, "
-        "but the best scale is the one at the peak of the lower curve."
-        + " The panels on the right show how the best acceptance rate depends on the dimension."
-        * by_dimension,
+        " ".join(sentences),
     )
 
 
 def _pairs(_: Outcome) -> tuple[str, str]:
     return (
-        "A grid of scatter plots of the draws, one for each pair of parameters, with histograms on the diagonal.",
-        "The draws of each pair of parameters, with their histograms on the diagonal. A narrow, tilted cloud means "
-        "that the two are strongly correlated; a curved or funnel-shaped one is hard for a random walk.",
+        "A grid of scatter plots of the draws, one for each pair of the parameters shown, with histograms on the "
+        "diagonal.",
+        "The draws of each pair of the parameters shown, with their histograms on the diagonal. A narrow, tilted cloud "
+        "means that the two are strongly correlated; a curved or funnel-shaped one is hard for a random walk.",
     )
 
 
-def _path(_: Outcome) -> tuple[str, str]:
+def _path(outcome: Outcome) -> tuple[str, str]:
+    if any(cell.stored and cell.thin > 1 for cell in outcome.cells if cell.dim == 2):
+        states, reading = "kept states", "The chain was thinned, so a line may stand for several steps."
+    else:
+        states = "states"
+        reading = (
+            "A rejected proposal repeats a point, so a chain that sticks shows few points, and one that crawls shows a "
+            "tight knot."
+        )
     return (
-        "The first states of a chain, joined by lines, in the plane of the target's two parameters.",
-        "The first states of the first chain, joined in order, in the plane of the two parameters. A rejected "
-        "proposal repeats a point, so a chain that sticks shows few points, and one that crawls shows a tight knot.",
+        f"The first {states} of a chain, joined by lines, in the plane of the target's two parameters.",
+        f"The first {states} of the first chain, joined in order, in the plane of the two parameters. {reading}",
     )

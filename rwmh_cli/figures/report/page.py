@@ -1,5 +1,6 @@
 """Fills the templates. They escape every value, so a user's text stays text."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,13 +11,15 @@ from rwmh_cli.config.study import Study
 from rwmh_cli.config.writer import config_text
 from rwmh_cli.figures.report.tables import glossary, report_tables, shortened
 from rwmh_cli.results.advice import listed
-from rwmh_cli.results.display import describe_study, main_table
+from rwmh_cli.results.display import alarm, describe_study, main_table
 from rwmh_cli.results.outcome import Outcome
 
 _MOST_NOTEBOOK_ROWS = 40
 _MOST_SENTENCES = 30
 _LONGEST_CONFIG = 100_000  # characters; only inline data makes one longer
 _LONGEST_UNFOLDED_CONFIG = 4000
+# A mark with more of its word after it, as in an address, ends no question.
+_END_OF_QUESTION = re.compile(r"""\?["'”’)]*(?= |$)|？""")
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,12 @@ def notebook_html(outcome: Outcome) -> str:
 
 
 def _opening(study: Study, comment: str | None) -> Opening:
-    """A comment that opens with a question is split there. Any other comment is background."""
+    """A comment is split after its first question. One without a question is all background."""
     text = " ".join((comment or "").split())
-    question, mark, rest = text.partition("?")
     title = study.title or "A random-walk Metropolis study"
-    return Opening(title, question + mark, rest.strip()) if mark else Opening(title, _question(study), text)
+    if end := _END_OF_QUESTION.search(text):
+        return Opening(title, text[: end.end()], text[end.end() :].strip())
+    return Opening(title, _question(study), text)
 
 
 def _question(study: Study) -> str:
@@ -79,12 +83,15 @@ def _question(study: Study) -> str:
 
 def _render(template: str, outcome: Outcome, **values: Any) -> str:
     sentences = {"findings": _first_few(outcome.findings), "warnings": _first_few(outcome.warnings)}
-    return _environment().get_template(template).render(study_line=describe_study(outcome), **sentences, **values)
+    lines = {"alarm": alarm(outcome), "study_line": describe_study(outcome)}
+    return _environment().get_template(template).render(**lines, **sentences, **values)
 
 
 def _first_few(sentences: list[str]) -> list[str]:
     left_out = len(sentences) - _MOST_SENTENCES
-    return sentences[:_MOST_SENTENCES] + [f"{left_out:,} more are not shown."] * (left_out > 0)
+    if left_out <= 1:
+        return sentences
+    return [*sentences[:_MOST_SENTENCES], f"{left_out:,} more are not shown."]
 
 
 @cache

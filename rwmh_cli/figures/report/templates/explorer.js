@@ -7,10 +7,18 @@ const familiesByDim = JSON.parse(document.getElementById("views").textContent);
 
 // A study with one family or one dimension has no menu for it.
 const chosen = (id) => document.getElementById(id)?.selectedIndex ?? 0;
+const chosenFamily = () => familiesByDim[chosen("dim")][chosen("family")];
+
+// Each family and dimension has scales of its own, so the slider's old place would mean nothing.
+function restart() {
+  slider.max = chosenFamily().views.length - 1;
+  slider.value = chosenFamily().start;
+  show();
+}
 
 function show() {
   const dim = chosen("dim");
-  const family = familiesByDim[dim][chosen("family")];
+  const family = chosenFamily();
   const view = family.views[slider.valueAsNumber];
   const layers = { ...family.layers, ...view.layers };
   sheets.forEach((sheet, index) => (sheet.hidden = index !== dim));
@@ -21,10 +29,14 @@ function show() {
     field.textContent = view.text[field.dataset.text];
   }
   document.getElementById("verdict").dataset.verdict = view.text.verdict;
+  explorer.querySelector(".board").dataset.trust = view.text.trust;
   slider.setAttribute("aria-valuetext", view.text.spoken);
 }
 
 for (const element of explorer.querySelectorAll("[data-needs-script]")) element.hidden = false;
-for (const menu of explorer.querySelectorAll("select")) menu.disabled = false;
-explorer.addEventListener("input", show);
-show();
+for (const menu of explorer.querySelectorAll("select")) {
+  menu.disabled = false;
+  menu.addEventListener("input", restart);
+}
+slider.addEventListener("input", show);
+restart();
