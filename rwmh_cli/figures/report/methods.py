@@ -12,6 +12,7 @@ from rwmh_cli.execution.plan import kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
 from rwmh_cli.proposals import Proposal
 from rwmh_cli.results.advice import listed, span
+from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.sampling.adaptation import DENSE_DIMENSIONS, default_acceptance
 
@@ -224,10 +225,19 @@ def _tuning(outcome: Outcome) -> Iterator[str]:
             "acceptance against log scale; its 95% interval uses Student's t and allows for the error of interpolation."
         )
     if len(peaks := tuning.drop_nulls("best_scale")):
-        missing = peaks["best_efficiency"].null_count()
-        height = "mean squared jump" if missing == len(peaks) else "efficiency"
-        fallback = " (or, where it is undefined, log mean squared jump)" * (0 < missing < len(peaks))
-        yield f"The best scale is the peak of a polynomial fit of log {height}{fallback} against log scale."
+        by_jump = sum(map(peaks_by_jump, peaks.to_dicts()))
+        if by_jump == len(peaks):
+            height = "log mean squared jump"
+        elif by_jump:
+            height = "log efficiency (or, where too few efficiencies could be estimated, log mean squared jump)"
+        else:
+            height = "log efficiency"
+        yield f"The best scale is the peak of a polynomial fit of {height} against log scale."
+        if untrusted := outcome.summary["trusted"].to_list().count(False):
+            yield (
+                f"The fit left out {untrusted:,} of the {len(outcome.cells):,} cells, whose chains misrepresented the "
+                "target."
+            )
 
 
 def _exact(outcome: Outcome) -> Iterator[str]:
