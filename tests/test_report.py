@@ -323,8 +323,9 @@ def test_a_python_target_is_not_run(tmp_path):
         (
             {"target": {"name": "gamma", "a": 3}, "thin": 2},
             ["tuned", "of 0.44", "Jacobian", "One state in 2", "at least 1,000", "steps a chain was discarded"],
-            ["Exact", "pilot", "rejected"],
+            ["Exact", "pilot", "rejected", "spacing chosen"],
         ),
+        ({"dim": 3}, ["One state in 3 was kept, a spacing chosen", "where these were long enough"], ["pilot"]),
     ],
 )
 def test_the_methods_are_those_of_this_study(config, said, unsaid):

@@ -102,10 +102,11 @@ def show_plan(study: "Study", plan: "Plan", folder: Path, as_json: bool) -> None
     if as_json:
         print(json.dumps({"folder": str(folder), "chains": study.chains, **asdict(plan)}))
         return
-    most = "at most " * plan.open_ended
+    most = "at most " if plan.open_ended else ""
+    warmup = ", and any warm-up" if study.warmup is None else ""
     say(f"The config is valid. It would write to {folder}.")
     say(f"  cells   {plan.cells:,}, each of {study.chains:,} chain(s) and {most}{plan.iterations:,} iterations")
-    say(f"  steps   {most}{plan.steps:,}" + ", and any warm-up" * (study.warmup is None))
+    say(f"  steps   {most}{plan.steps:,}{warmup}")
     say(f"  disk    {most or 'about '}{readable_bytes(plan.trace_bytes + plan.checkpoint_bytes)}")
 
 

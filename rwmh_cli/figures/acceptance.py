@@ -159,7 +159,7 @@ def _gain_notes(curves: list[Curve], measure: str, has_intervals: bool) -> list[
     else:
         notes = [f"Lower marks: best scales{', with 95% intervals' if has_intervals else ''}."]
     if 0 < peaks < len(curves):
-        notes.append("A curve without one shows no best scale.")
+        notes.append("An unmarked curve shows no peak.")
     if measure != "efficiency":
         return [*notes, "The run cannot estimate efficiency at enough scales, so the squared jump stands in for it."]
     if any(peaks_by_jump(curve.tuning) for curve in curves):

@@ -55,7 +55,7 @@ def draw(outcome: Outcome, digests: list[Digest]) -> Figure | None:
             draw_cloud(axes, across.cloud, up.cloud, FAINT)
             legend["Draws"] = Line2D([], [], color=FAINT, marker="o", markersize=4, linestyle="")
         (legend[label],) = axes.plot(across.path, up.path, "o-", color=BLUE, linewidth=0.5, markersize=1.8, alpha=0.8)
-        (legend["Start"],) = axes.plot(across.path[0], up.path[0], "D", color=INK, mec="white", zorder=3)
+        (legend["First state"],) = axes.plot(across.path[0], up.path[0], "D", color=INK, mec="white", zorder=3)
         if axes is not panels[0]:
             hide_tick_labels(axes.yaxis)
     head_cells(sheet, outcome, panels, digests)

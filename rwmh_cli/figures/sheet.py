@@ -99,7 +99,8 @@ class Sheet:
                 for tick, width in _tick_widths(axes.xaxis):
                     centre = fraction_along(axes.xaxis, tick) * self.panel_width
                     reaches += [centre - width / 2, centre + width / 2]
-            before.append(max(ticks + labelled * (_LABEL + 0.1 * (column > 0)), -min(reaches)))
+            label = _LABEL + 0.1 if column else _LABEL  # an inner column's keeps clear of its neighbour
+            before.append(max(ticks + label if labelled else ticks, -min(reaches)))
             after.append(max(reaches) - self.panel_width)
         return before, after
 

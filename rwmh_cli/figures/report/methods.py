@@ -62,7 +62,7 @@ def _target(study: Study) -> str:
     dims = [f"{own.dim:,}" for own in study.targets]
     if target.is_model:
         source = "a log-density written in Python" if "python" in section else "the model stated in the configuration"
-        return f"the {dims[0]} parameter{'s' * (target.dim > 1)} of {source}"
+        return f"the {dims[0]} parameters of {source}" if target.dim > 1 else f"the one parameter of {source}"
     formula = " ".join(str(section.get("logpdf", "")).split())
     name = f"the {target.label} distribution" if target.label.partition("(")[0] == section.get("name") else target.label
     name = f"the density proportional to exp({formula})" if formula else name
@@ -81,7 +81,8 @@ def _distribution(proposal: Proposal) -> str:
 
 def _steps(study: Study) -> Iterator[str]:
     sources = _joined([_distribution(proposal) for proposal in study.proposals], "or")
-    sources += ", in separate runs" * (len(study.proposals) > 1)
+    if len(study.proposals) > 1:
+        sources += ", in separate runs"
     many = any(target.dim > 1 for target in study.targets)
     step = "sLz" if study.scales == "auto" and many else "sz"
     drawn = "the coordinates of z are drawn independently" if many else "z is drawn"
@@ -117,7 +118,7 @@ def _scales(study: Study) -> Iterator[str]:
             shape += f", kept diagonal above {DENSE_DIMENSIONS} dimensions"
         yield f"During warm-up, L was fitted as the Cholesky factor of {shape}, and {tuning}; both were then frozen."
     elif study.scales == "wide":
-        each = " for each family and dimension" * (len(study.groups) > 1)
+        each = " for each family and dimension" if len(study.groups) > 1 else ""
         yield (
             f"A pilot run, whose draws were discarded, chose {study.scale_count} scales{each}, evenly spaced on a log "
             "axis from high to low acceptance."
@@ -132,14 +133,15 @@ def _scales(study: Study) -> Iterator[str]:
 def _lengths(study: Study, outcome: Outcome) -> Iterator[str]:
     chains = "one chain" if study.chains == 1 else f"{study.chains:,} chains"
     length = span(cell.iterations for cell in outcome.cells)
-    after = " after warm-up" * any(cell.warmup for cell in outcome.cells)
+    after = " after warm-up" if any(cell.warmup for cell in outcome.cells) else ""
     if study.scale_count > 1:
         yield f"At each scale we ran {chains} of {length} iterations{after}; all scales used the same random numbers."
     else:
         yield f"{'Each run had' if len(outcome.cells) > 1 else 'We ran'} {chains} of {length} iterations{after}."
     if _is_thinned(outcome):
         spacing = span(cell.thin for cell in outcome.cells)
-        yield f"One state in {spacing} was kept; acceptance and efficiency are given per step."
+        chosen = ", a spacing chosen from the dimension and the length of the run" if study.thin is None else ""
+        yield f"One state in {spacing} was kept{chosen}; acceptance and efficiency are given per step."
 
 
 def _is_thinned(outcome: Outcome) -> bool:
@@ -160,9 +162,10 @@ def _starts(study: Study) -> Iterator[str]:
         else:
             yield f"{subject} started at random, at {'a point' if study.chains == 1 else 'points'} of finite density."
     elif (given == given[0, 0]).all():
-        yield f"{subject} started at {given[0, 0]:g}{' in every coordinate' * (study.targets[-1].dim > 1)}."
+        where = " in every coordinate" if any(own.dim > 1 for own in study.targets) else ""
+        yield f"{subject} started at {given[0, 0]:g}{where}."
     else:
-        rest = ", with the other coordinates drawn at random" * bool(np.isnan(given).any())
+        rest = ", with the other coordinates drawn at random" if np.isnan(given).any() else ""
         yield f"{subject} started at the values given in the configuration{rest}."
 
 
@@ -209,7 +212,7 @@ def _diagnostics(study: Study, outcome: Outcome) -> Iterator[str]:
         if (stride := max(stored.stride_for(count) for stored, count in kept if stored)) > 1:
             yield f"To bound memory, quantiles and rank-based diagnostics used as few as one draw in {stride:,}."
     if outcome.summary["efficiency"].is_not_null().any():
-        averaged = ", averaged over the parameters" * any(target.dim > 1 for target in study.targets)
+        averaged = ", averaged over the parameters" if any(target.dim > 1 for target in study.targets) else ""
         source = f", from {batch_means} where these were long enough" if _is_thinned(outcome) else ""
         yield f"Efficiency is the reciprocal of the integrated autocorrelation time of the mean{averaged}{source}."
     if outcome.summary["acceptance_se"].is_not_null().any():
@@ -244,7 +247,7 @@ def _exact(outcome: Outcome) -> Iterator[str]:
     if outcome.summary["exact_acceptance"].is_not_null().any():
         yield "Exact acceptance rates are those of the stationary chain, computed by numerical integration."
     if outcome.summary["exact_efficiency"].is_not_null().any():
-        where = ", for one dimension only," * any(cell.dim > 1 for cell in outcome.cells)
+        where = ", for one dimension only," if any(cell.dim > 1 for cell in outcome.cells) else ""
         yield (
             f"Exact efficiencies and autocorrelations{where} come from a Galerkin approximation of the "
             f"transition operator, and are left out where their estimated error exceeds {TOLERANCE:.1%}."
