@@ -1,5 +1,6 @@
 """`sample`, `run` and `load`: the layers wired together."""
 
+import contextlib
 import hashlib
 import os
 import warnings
@@ -7,12 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rwmh_cli import interrupts
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.study import Study, build_study, document_of
 from rwmh_cli.errors import InputError, RunError
 from rwmh_cli.execution.group import GroupRun, check_starts
 from rwmh_cli.execution.plan import Plan, plan_study, require_memory
 from rwmh_cli.execution.runner import InMemory, open_executor, run_groups
+from rwmh_cli.forks import require_working_polars
 from rwmh_cli.progress import Progress, is_interactive
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome, Tables, cells_of
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from rwmh_cli.readers.draws import OutsideDraws
+    from rwmh_cli.store.streaming import StreamingStore
 
 REPORT = "report.html"
 
@@ -55,6 +59,8 @@ def sample(
     The keywords are a config's keys. `target` may also be a function of one point, with `parameters`, `dim` or
     `vectorized` beside it. `progress` is on by default at a terminal and in a notebook.
     """
+    if isinstance(target := config.get("target"), Mapping) and target.get("data") is not None:
+        require_working_polars()
     study = build_study(document_of(config))
     checked_plan(study)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
@@ -74,6 +80,7 @@ def run(
     progress: bool | None = None,
 ) -> Result:
     """Does what `rwmh run` does, for a config's path or a dict of its keys. `out` is outputs/<stem> by default."""
+    require_working_polars()
     document = document_of(config) if isinstance(config, Mapping) else read_file(Path(config))
     if seed is not None:
         document.override("seed", seed, "seed")
@@ -88,6 +95,7 @@ def load(folder: PathLike) -> Result:
     """Opens a finished run. Its traces are read only when `draws` or a figure asks for them."""
     from rwmh_cli.store.finished import open_finished
 
+    require_working_polars()
     return Result(**vars(open_finished(RunFolder(Path(folder)))))
 
 
@@ -111,36 +119,58 @@ def run_study(
     tell: Tell,
 ) -> Result:
     """Samples into a folder and writes its tables. The figures come after, so that their failure loses nothing."""
-    from rwmh_cli.store.beginning import begin_run, check_disk
+    from rwmh_cli.store.beginning import begin_run, check_disk, check_storable
     from rwmh_cli.store.finished import RESULT_FILES
+    from rwmh_cli.store.streaming import StreamingStore
 
     if resume and overwrite:
         raise InputError("--resume goes on with a run and --overwrite discards it. Give one of them.")
-    plan, folder = checked_plan(study), RunFolder(path)
-    check_disk(path, study, plan, reusing=True)
+    check_storable(study)
+    # Paths are fixed before any of the user's code runs, since it may change the working directory.
+    folder, source = RunFolder(path), Path(study.document.name).resolve() if study.document.name else None
+    plan, outputs = checked_plan(study), [*RESULT_FILES, *_figure_files(study.figures)]
+    check_disk(folder.path, study, plan, reusing=True)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
         check_starts(study, executor)
+        interrupts.check()
         with folder.locked():
-            begin_run(folder, study, plan, [*RESULT_FILES, *_figure_files(study.figures)], resume, overwrite, tell)
+            begin_run(folder, study, plan, source, outputs, resume, overwrite, tell)
+            store = None
             try:
-                return _sample_into(folder, study, executor, shown)
-            except (KeyboardInterrupt, InputError, RunError) as error:
-                folder.update(status="interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+                with interrupts.honoured():
+                    store = StreamingStore(folder, study)
+                    return _sample_into(folder, store, study, executor, shown)
+            except BaseException as error:
+                try:
+                    _record_stop(folder, store, error)
+                except KeyboardInterrupt:  # Polars raises one for a Ctrl-C, and Python then raises its own
+                    _record_stop(folder, store, error)
                 raise
 
 
-def _sample_into(folder: RunFolder, study: Study, executor: Executor, shown: Progress) -> Result:
-    from rwmh_cli.store.finished import write_results
-    from rwmh_cli.store.streaming import StreamingStore
+def _record_stop(folder: RunFolder, store: "StreamingStore | None", error: BaseException) -> None:
+    if folder.manifest["status"] == "running":
+        status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+        with contextlib.suppress(OSError):  # the disk may be full, and the run can be resumed without this
+            folder.record(store.checksums() if store else {}, status=status)
+
+
+def _sample_into(
+    folder: RunFolder, store: "StreamingStore", study: Study, executor: Executor, shown: Progress
+) -> Result:
+    from rwmh_cli.store.finished import with_stored_draws, write_results
     from rwmh_cli.store.traces import trace_name
 
-    store = StreamingStore(folder, study)
     runs = run_groups(study, executor, store, shown.update)
     sampling = store.seconds
     shown.update("Computing diagnostics")
     result = _result(study, runs, lambda c: trace_name(c.family, c.scale, c.dim, study.traces) if c.stored else None)
-    result.folder, _ = folder.path, result.tables
-    folder.remove([REPORT, *_figure_files(("png", "pdf", "svg"))])
+    result.folder, traces = folder.path, result.summary["trace"]
+    folder.record(store.checksums())
+    result.cells = [with_stored_draws(cell, folder, trace) for cell, trace in zip(result.cells, traces, strict=True)]
+    outdated = [REPORT, *_figure_files(("png", "pdf", "svg"))]
+    folder.keep_if_changed(outdated)
+    folder.remove(outdated)
     write_results(folder, result, timings={"sampling": sampling, "analysis": round(store.seconds - sampling, 3)})
     store.drop_needless_checkpoints(sampling)
     return result
@@ -160,11 +190,12 @@ def diagnose_draws(
     result = Result(None, [cell], lambda: tabulate_outside(cell, found.notes, found.faults), folder=path)
     with folder.locked():
         folder.check_free([*RESULT_FILES, *_figure_files(formats)])
+        folder.check_closed()
         same = folder.manifest.get("estimates") == (fingerprint := _fingerprint(result))
-        if overwrite or same:
+        if overwrite or (same and folder.checksum("estimates.csv")):
             folder.discard()
         elif folder.manifest:
-            tell(f"Moved the earlier results to {folder.move_aside()}.")
+            tell(f"Moved the earlier results to {path / folder.move_aside()}.")
         write_results(folder, result, versions=versions(), sources=[file.name for file in files], estimates=fingerprint)
     return result
 
@@ -188,20 +219,27 @@ def write_figures(result: Result, formats: Sequence[str], progress: bool | None)
             raise
         except Exception as error:
             raise RunError(f"A figure failed to draw ({error!r}). The tables in {result.folder} are safe.") from error
-    _write_into(result.folder, files)
+    _write_into(result, files)
     return notes
 
 
 def write_report(path: Path) -> Path:
     from rwmh_cli.figures.report import report_html
 
-    _write_into(path, {REPORT: report_html(load(path), RunFolder(path).manifest).encode()})
+    result = load(path)
+    _write_into(result, {REPORT: report_html(result, RunFolder(path).manifest).encode()})
     return path / REPORT
 
 
-def _write_into(path: Path, files: dict[str, bytes]) -> None:
-    folder = RunFolder(path)
+def _write_into(result: Result, files: dict[str, bytes]) -> None:
+    from rwmh_cli.store.finished import stamp_of
+
+    assert result.folder is not None
+    interrupts.check()
+    folder = RunFolder(result.folder)
     with folder.locked():
+        if stamp_of(folder) != result.stamp:
+            raise RunError(f"Another run has taken over {folder.shown}, so this one's figures were not written there.")
         folder.write(files)
 
 

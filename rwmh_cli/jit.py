@@ -7,6 +7,8 @@ as all the rest of a small run.
 import contextlib
 import hashlib
 import os
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -17,11 +19,19 @@ from typing import Any
 
 import platformdirs
 
+from rwmh_cli.errors import RunError
+from rwmh_cli.interrupts import in_background
+
 # Called before a compilation starts, so that a display can explain the wait.
 on_compile: ContextVar[Callable[[], None]] = ContextVar("on_compile", default=lambda: None)
 
 _ENTRY = "rwmh_entry"
 _COMPILED_FILES = ("jit.py", "simd.py", "vecmath.py", "proposals.py", "sampling/kernels/*.py")
+_COMPILER = """
+import pathlib, sys
+from rwmh_cli.jit import _machine_code
+pathlib.Path("code").write_bytes(_machine_code(sys.stdin.buffer.read().decode()))
+"""
 _llvm_lock = threading.Lock()
 
 
@@ -31,8 +41,9 @@ def compile_source(source: str) -> int:
         return _load(source)[0]
 
 
+@cache
 def cache_folder() -> Path:
-    return Path(os.environ.get("RWMH_CACHE_DIR") or platformdirs.user_cache_dir("rwmh"))
+    return Path(os.environ.get("RWMH_CACHE_DIR") or platformdirs.user_cache_dir("rwmh")).absolute()
 
 
 @cache
@@ -56,7 +67,8 @@ def _load(source: str) -> tuple[int, object]:
     code = _read_cached(path)
     if code is None:
         on_compile.get()()
-        code = _machine_code(source)
+        compiler = _machine_code if _numba_is_untouched() else _machine_code_elsewhere
+        code = in_background(lambda: compiler(source))
         _write_cached(path, code)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -81,6 +93,28 @@ def _target_machine() -> Any:
     target = llvm.Target.from_triple(llvm.get_process_triple())
     relocation = "static" if target.name.startswith("x86") else "default"  # as Numba has it, for MCJIT
     return target.create_target_machine(name, features, opt=3, reloc=relocation, codemodel="jitdefault", jit=True)
+
+
+def _numba_is_untouched() -> bool:
+    """Under a user's settings, Numba makes no code, or code that crashes a process in which Numba is not loaded."""
+    loaded_by_user = "numba" in sys.modules and "rwmh_cli.simd" not in sys.modules
+    return not (loaded_by_user or Path(".numba_config.yaml").exists() or _numba_settings())
+
+
+def _numba_settings() -> list[str]:
+    return [name for name in os.environ if name.startswith("NUMBA_") and not name.startswith("NUMBA_CPU_")]
+
+
+def _machine_code_elsewhere(source: str) -> bytes:
+    """From a process that has none of those settings."""
+    environment = {name: value for name, value in os.environ.items() if name not in _numba_settings()}
+    environment["PYTHONPATH"] = os.pathsep.join([*filter(None, sys.path), str(Path(__file__).parent.parent)])
+    with tempfile.TemporaryDirectory() as empty:
+        command = [sys.executable, "-c", _COMPILER]
+        done = subprocess.run(command, input=source.encode(), capture_output=True, env=environment, cwd=empty)
+        if done.returncode:
+            raise RunError(f"Compiling failed:\n{done.stderr.decode(errors='replace')}")
+        return Path(empty, "code").read_bytes()
 
 
 def _machine_code(source: str) -> bytes:

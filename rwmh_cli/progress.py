@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from rwmh_cli import interrupts
 from rwmh_cli.jit import on_compile
 
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 2.0  # in a log, at first; they then thin out
-_COMPILE_SECONDS = 4.0
 
 
 def is_interactive() -> bool:
@@ -25,7 +25,7 @@ class Progress:
         self._bar: Any = None
         self._label, self._label_began, self._done_at_first = "", 0.0, 0.0
         self._next_line = self._began + _SECONDS_BETWEEN_LINES
-        self._compile_began: float | None = None
+        self._has_compiled = False
 
     @contextmanager
     def shown(self) -> Iterator["Progress"]:
@@ -39,6 +39,7 @@ class Progress:
 
     def update(self, label: str, done: float = 0, total: float = 0, more: float = 0) -> None:
         """`more` is the work that follows this, as a multiple of it."""
+        interrupts.check()
         now = time.monotonic()
         if label != self._label:
             self._label, self._label_began, self._done_at_first = label, now, done
@@ -47,12 +48,11 @@ class Progress:
             self._show(label, done / total if total else None, (total * (1 + more) - done) / rate if rate > 0 else None)
 
     def _compiling(self) -> None:
-        first = self._compile_began is None
-        self._compile_began = self._compile_began or time.monotonic()
-        if self._enabled and (first or is_interactive()):
+        """With no time left, since that is a second for one target and half a minute for another."""
+        if self._enabled and (is_interactive() or not self._has_compiled):
             self._next_line = 0.0
-            left = _COMPILE_SECONDS - (time.monotonic() - self._compile_began)
-            self._show("Compiling, which later runs will skip", None, max(left, 1.0))
+            self._show("Compiling, which later runs will skip", None, None)
+        self._has_compiled = True
 
     def _show(self, label: str, share: float | None, seconds_left: float | None) -> None:
         left = "" if seconds_left is None else f"about {_duration(seconds_left)} left"

@@ -20,15 +20,16 @@ def dask_process(folder, *words):
 
 
 @contextmanager
-def real_cluster(folder):
-    """The scheduler's address, and the two worker processes."""
+def real_cluster(folder, workers=2):
+    """The scheduler's address, and the processes: the scheduler's, and then the workers'."""
     from distributed import Client
 
     file = folder / "scheduler.json"
     with ExitStack() as stack:
-        stack.enter_context(dask_process(folder / "scheduler", "scheduler", "--port", "0", "--scheduler-file", file))
+        options = ("scheduler", "--port", "0", "--scheduler-file", file)
+        processes = [stack.enter_context(dask_process(folder / "scheduler", *options))]
         options = ("worker", "--scheduler-file", file, "--nthreads", "1", "--no-nanny")
-        workers = [stack.enter_context(dask_process(folder / f"worker{k}", *options)) for k in range(2)]
+        processes += [stack.enter_context(dask_process(folder / f"worker{k}", *options)) for k in range(workers)]
         with Client(scheduler_file=str(file), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-        yield json.loads(file.read_text())["address"], workers
+            client.wait_for_workers(workers, timeout=60)
+        yield json.loads(file.read_text())["address"], processes

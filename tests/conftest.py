@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from rwmh_cli.execution import runner
+from rwmh_cli.sampling.mover import Mover
+
 # Compiled code is shared between tests and their subprocesses, but not with the user's own runs.
 os.environ.setdefault("RWMH_CACHE_DIR", str(Path(__file__).parent.parent / ".rwmh_cache"))
 
@@ -18,6 +21,14 @@ def reference():
     if folder is None and not os.environ.get("CI"):
         pytest.skip("set RWMH_REFERENCE to the folder of reference results")
     return Path(folder)
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    """A run then takes 150 steps at a time, and is saved after each piece."""
+    monkeypatch.setattr(Mover, "next_stop", lambda self, chains, stop: min(chains.steps + 150, stop))
+    monkeypatch.setattr(runner, "_LARGEST_SHARE_SAVING", 1e9)
+    monkeypatch.setattr(runner, "SECONDS_BETWEEN_SAVES", 0)
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.study import build_study, document_of
@@ -22,6 +23,8 @@ REPOSITORY = Path(__file__).parent.parent
 CONFIGS = REPOSITORY / "configs"
 FAULTS = REPOSITORY / "tests" / "faults"  # inputs that once gave a wrong number, wrong advice or a wrong refusal
 COMMAND = [sys.executable, "-m", "rwmh_cli"]
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs the signals, forks or shell of POSIX")
 
 
 def rwmh(*words, code=0, env=None, **options):

@@ -1,3 +1,4 @@
+import importlib
 import socket
 import threading
 import time
@@ -9,6 +10,11 @@ from support import contents, write
 
 from rwmh_cli import InputError, RunError, run, sample
 from rwmh_cli.execution import cluster
+from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.interrupts import Setback
+from rwmh_cli.notices import Notice
+
+pytest.importorskip("distributed")
 
 BASE = {"seed": 1, "figures": "none"}
 SLOW_FUNCTION = "import time\ndef f(x):\n    time.sleep(0.0005)\n    return -x @ x\n"
@@ -54,6 +60,33 @@ def test_a_version_mismatch_is_named(address, monkeypatch):
         sample(scheduler=address)
 
 
+def test_another_kind_of_processor_is_reported(address, monkeypatch):
+    monkeypatch.setattr(cluster, "processor", lambda: ("pentium4", "+sse2,-fma"))
+    with pytest.warns(Notice, match="pentium4 without FMA.*byte for byte") as notices:
+        sample(scales=1, iterations=10, scheduler=address)
+    assert [notice.category for notice in notices].count(Notice) == 1
+
+
+def test_a_target_that_cannot_reach_the_workers_says_why(address, monkeypatch):
+    lock = threading.Lock()
+    with pytest.raises(InputError, match=r"cannot be pickled.*_thread\.lock.*file\.py:function"):
+        sample(target=lambda x: float(lock.locked()), scheduler=address)
+    monkeypatch.syspath_prepend(write("only_here.py", "def f(x): return -x @ x").parent)
+    with pytest.raises(InputError, match="A worker cannot load the target: No module named 'only_here'"):
+        sample(target=importlib.import_module("only_here").f, scheduler=address)
+
+
+def test_a_killed_scheduler_is_named_and_the_run_goes_on_without_it(tmp_path, monkeypatch, small_pieces):
+    study, advance = BASE | {"scales": 1, "iterations": 600}, GroupRun.advance
+    run(study, "local")
+    with real_cluster(tmp_path, workers=1) as (address, (scheduler, _)), monkeypatch.context() as patch:
+        patch.setattr(GroupRun, "advance", lambda self: (advance(self), scheduler.kill()))
+        with pytest.raises(Setback, match=r"scheduler at .* was lost"):
+            run(study, "remote", scheduler=address)
+    run(study, "remote", resume=True)
+    assert contents("remote") == contents("local")
+
+
 def test_an_unreachable_scheduler_is_a_clear_error_and_writes_nothing(monkeypatch):
     monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as deaf, pytest.raises(InputError, match="No Dask scheduler answers"):
@@ -67,7 +100,7 @@ def test_a_worker_killed_midway_changes_nothing(tmp_path):
     write("f.py", SLOW_FUNCTION)
     study = BASE | {"target": {"python": "f.py:f"}, "scales": 1, "warmup": 0, "iterations": 8000}
     run(study, "local")
-    with real_cluster(tmp_path) as (address, workers):
+    with real_cluster(tmp_path) as (address, (_, *workers)):
 
         def kill_when_under_way():
             while not Path("remote/checkpoint").exists():

@@ -12,7 +12,7 @@ from scipy import stats
 from support import COMMAND, CONFIGS, REPOSITORY, contents, rwmh, write
 
 from rwmh_cli import InputError, RunError, load, run, sample
-from rwmh_cli.store import traces
+from rwmh_cli.store import stored
 from rwmh_cli.store.folder import RunFolder
 
 SMALL = {"scales": [0.3, 2], "iterations": 300, "chains": 2, "seed": 1, "figures": "none"}
@@ -98,6 +98,12 @@ def test_a_run_opens_as_it_ended_and_its_config_makes_it_again(change):
     assert contents("second") == contents("first")
 
 
+def test_the_stored_config_asks_the_same_question():
+    config = write("a.yaml", "# Is it so?\n#\n# See https://example.org/?a=1#b: δ\n" + json.dumps(SMALL))
+    question = run(config, "first").study.document.question
+    assert run("first/config.yaml", "second").study.document.question == question and question.endswith("#b: δ")
+
+
 def test_the_preview_is_the_start_of_the_first_chain():
     settings = SMALL | {"dim": 6, "iterations": 3000}
     assert run(settings | {"traces": "none"}, "out").cells[1].draws is None
@@ -151,7 +157,7 @@ def test_files_that_are_not_ours_are_never_touched(overwrite):
 @pytest.mark.parametrize("name", ["summary.csv", "config.yaml", "run.json", "traces/normal_2_d1.csv", "traces"])
 def test_someone_elses_file_in_the_way_stops_the_run_before_it_starts(name):
     write(f"out/{name}", "mine")
-    with pytest.raises(InputError, match=name):
+    with pytest.raises(InputError, match=Path(name).name):
         run(SMALL, "out", overwrite=True)
     assert contents("out", results_only=False) == {name: b"mine"}
 
@@ -197,7 +203,7 @@ def test_load_reads_traces_only_when_asked_and_runs_no_code():
 
 def test_above_the_memory_budget_estimates_stay_right(monkeypatch):
     settings = SMALL | {"scales": 2.4, "iterations": 200_000}
-    monkeypatch.setattr(traces, "DRAWS_ANALYSED", 40_000)
+    monkeypatch.setattr(stored, "DRAWS_ANALYSED", 40_000)
     bounded, whole = run(settings, "out"), sample(**settings)
     ours, full = (result.estimates.row(0, named=True) for result in (bounded, whole))
     assert ours["mean"] == pytest.approx(full["mean"], abs=1e-4) and ours["sd"] == pytest.approx(full["sd"], abs=1e-4)
@@ -212,6 +218,7 @@ def test_a_newer_format_is_refused_by_name():
             attempt()
 
 
+@pytest.mark.filterwarnings("ignore::rwmh_cli.notices.Notice")
 @pytest.mark.parametrize("folder", sorted((REPOSITORY / "tests/released_runs").glob("*/*")), ids=lambda path: path.name)
 def test_runs_of_every_released_format_open_whole(folder):
     shutil.copytree(folder, "old")

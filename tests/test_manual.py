@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import CONFIGS, REPOSITORY, study_from, write
+from support import CONFIGS, REPOSITORY, posix_only, study_from, write
 
 from rwmh_cli.config.settings import Settings
 from rwmh_cli.proposals import FAMILIES
@@ -48,6 +48,7 @@ def output_of(command):
     return printed
 
 
+@posix_only
 @pytest.mark.parametrize(
     "page",
     [

@@ -1,3 +1,4 @@
+import pickle
 import random
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
+from support import write
 
 from rwmh_cli import InputError, progress, run, sample
 
@@ -37,7 +39,7 @@ def test_a_data_frame_is_data():
 
 
 def test_to_arviz():
-    import arviz
+    arviz = pytest.importorskip("arviz")
 
     target = {
         "data": {"g": ["b", "a"]},
@@ -48,6 +50,30 @@ def test_to_arviz():
     data = result.cells[0].to_arviz()
     np.testing.assert_array_equal(data.posterior["m"].sel(m_dim="b"), result.cells[0].draws[..., 2])
     assert float(arviz.ess(data)["s"]) == pytest.approx(result.estimates["ess_bulk"][0], rel=1e-3)
+
+
+MODEL = {"parameters": {"m": {"by": "g"}}, "model": "y ~ normal(m[g], 1)\ngap = m[b] - m[a]", "report": ["gap"]}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: sample(dim=[1, 2], scales=[1, 2], iterations=200),
+        lambda: sample(target=lambda x: -x @ x, dim=2, scales=1, iterations=200, traces="none"),
+        lambda: sample(target=MODEL | {"data": {"g": np.array(["a", "b"]), "y": np.array([1.0, 5.0])}}),
+        lambda: run({"target": MODEL | {"data": "d.csv"}, "figures": "none"}),
+    ],
+    ids=["named", "function", "inline data", "folder"],
+)
+def test_a_result_can_be_pickled(make):
+    data = write("d.csv", "g,y\na,1\nb,5\n")
+    result = make()
+    data.unlink()
+    copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(result))))
+    assert type(copy) is type(result) and (copy.seed, copy.findings) == (result.seed, result.findings)
+    assert copy.estimates.equals(result.estimates) and copy._repr_html_() == result._repr_html_()
+    np.testing.assert_array_equal(copy.cells[-1].overview().values, result.cells[-1].overview().values)
+    assert copy.cells[0].target is copy.study.targets[0]
 
 
 def test_misuse_is_explained():

@@ -1,9 +1,10 @@
+import pickle
 import threading
 
 import numba
 import numpy as np
 import pytest
-from support import contents, rwmh, write
+from support import contents, rwmh, target_of, write
 
 from rwmh_cli import InputError, RunError, run, sample
 
@@ -90,11 +91,14 @@ def test_an_exception_keeps_its_cause_and_ctrl_c_gets_through():
 def test_the_command_shows_the_users_traceback_and_keeps_finished_work():
     write("my/model.py", "def f(x):\n    if len(x) > 1 and x[0] > 1:\n        return 1 / 0\n    return -x @ x\n")
     write("my/study.yaml", "target: {python: 'model.py:f'}\ndim: [1, 2]\nscales: 1\nstart: 0\niterations: 500\nseed: 1")
-    error = rwmh("run", "my/study.yaml", code=1).stderr
+    error = rwmh("run", "my/study.yaml", "--resume", code=1).stderr
     assert 'model.py", line 3' in error and "ZeroDivisionError" in error and "x[1] = " in error
-    assert "rwmh_cli" not in error and "--resume" in error
+    assert "rwmh_cli" not in error and "To go on" not in error
     kept = contents("outputs/study", results_only=False)
     assert kept["traces/normal_1_d1.csv"].count(b"\n") == 1 + 4 * 500 and "checkpoint/normal_d1.npz" in kept
+    write("my/model.py", "def f(x): return -x @ x")
+    rwmh(*error.rpartition("start afresh with: rwmh ")[2].split(), "--set", "figures=none")
+    assert contents("outputs/study/earlier/1", results_only=False) == kept
 
 
 @pytest.mark.parametrize(
@@ -104,6 +108,12 @@ def test_a_file_that_does_not_give_the_function(text, message):
     write("model.py", text)
     with pytest.raises(InputError, match=message):
         sample(target={"python": "model.py:f"})
+
+
+def test_a_file_travels_without_this_systems_kind_of_path():
+    density = target_of({"python": f"{write('m.py', 'def f(x): return 7')}:f"}).log_density
+    sent = pickle.dumps(density)
+    assert b"pathlib" not in sent and pickle.loads(sent).function(0) == 7
 
 
 def test_modules_beside_the_file_are_its_own_and_are_kept_with_the_run():

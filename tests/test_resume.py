@@ -11,13 +11,13 @@ import time
 from pathlib import Path
 
 import pytest
-from support import COMMAND, contents, rwmh, write
+from support import COMMAND, contents, posix_only, rwmh, write
 
 from rwmh_cli import InputError, load, run
-from rwmh_cli.execution import runner
+from rwmh_cli.execution import plan
 from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.execution.threads import Threads
-from rwmh_cli.sampling.mover import Mover
+from rwmh_cli.notices import Notice
 from rwmh_cli.store import traces
 
 BASE = {"seed": 1, "figures": "none"}
@@ -27,14 +27,9 @@ STUDIES = {
     "pilot": {"scales": "wide", "iterations": 3000, "traces": "none"},
     "auto": {"target": {"name": "gamma", "a": 3}, "min_ess": 2000},
 }
-posix_only = pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
 
-
-@pytest.fixture
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(Mover, "next_stop", lambda self, chains, stop: min(chains.steps + 150, stop))
-    monkeypatch.setattr(runner, "_LARGEST_SHARE_SAVING", 1e9)
-    monkeypatch.setattr(runner, "SECONDS_BETWEEN_SAVES", 0)
+# A stop is no change by someone else, so it never moves a file aside.
+pytestmark = pytest.mark.filterwarnings("error::rwmh_cli.notices.Notice")
 
 
 @pytest.mark.parametrize("name", STUDIES)
@@ -61,9 +56,12 @@ def test_interruptions_at_every_stage(name, monkeypatch, request):
     assert not Path("cut/earlier").exists()
 
 
-@pytest.mark.parametrize("name", ["burn-in", "parquet"])
-def test_a_disk_that_fills_at_any_write(name, monkeypatch, small_pieces):
-    study = BASE | STUDIES[name] | {"iterations": 400, "warmup": 10}
+@pytest.mark.parametrize(
+    "change", [STUDIES["burn-in"], STUDIES["parquet"], {"scales": 2, "thin": "auto", "min_ess": 100}], ids=str
+)
+def test_a_disk_that_fills_at_any_write(change, monkeypatch, small_pieces):
+    monkeypatch.setattr(plan, "_AUTO_TRACE_BYTES", 1)
+    study = BASE | change | {"iterations": 400, "warmup": 10}
     run(study, "whole")
     real_open = Path.open
     for failing in itertools.count(0, 3):
@@ -89,6 +87,33 @@ def test_a_disk_that_fills_at_any_write(name, monkeypatch, small_pieces):
     assert failing > 9
 
 
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_kill_at_any_moment_of_dropping_every_other_draw(kind, monkeypatch, small_pieces):
+    """A copy of the folder before each rename and deletion is what a kill at that moment would leave."""
+    monkeypatch.setattr(plan, "_AUTO_TRACE_BYTES", 1)
+    monkeypatch.setattr(traces, "_VALUES_A_PART", 600)
+    study = BASE | {"scales": [1, 3], "chains": 2, "iterations": 260, "thin": "auto", "min_ess": 100, "traces": kind}
+    copies = []
+
+    def after_a_copy(action):
+        def copying(path, *arguments, **options):
+            if any("halved" in file for file in [str(path), *map(str, Path("whole").glob("checkpoint/*"))]):
+                copies.append(shutil.copytree("whole", f"cut{len(copies)}"))
+            return action(path, *arguments, **options)
+
+        return copying
+
+    with monkeypatch.context() as patch:
+        for name in ("replace", "unlink", "rmdir"):
+            patch.setattr(Path, name, after_a_copy(getattr(Path, name)))
+        assert run(study, "whole").cells[0].thin == 2
+    for copy in copies:
+        run(study, copy, resume=True)
+        assert contents(copy, results_only=False).keys() == contents("whole", results_only=False).keys()
+        assert contents(copy) == contents("whole")
+    assert len(copies) >= 4
+
+
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_finished_run_is_extended_wherever_it_was_moved(name):
     longer = BASE | STUDIES[name] | {"iterations": 5555}
@@ -105,7 +130,8 @@ def test_a_damaged_file_is_made_again(damaged):
     run(study, "out")
     whole, path = contents("out"), Path("out") / damaged
     path.write_bytes(path.read_bytes()[:500])
-    run(study, "out", resume=True)
+    with pytest.warns(Notice, match=path.name):
+        run(study, "out", resume=True)
     assert contents("out") == whole
 
 
@@ -169,7 +195,7 @@ def test_sigkill_at_random_moments(kills, study):
         process.kill()
         process.wait()
     rwmh("run", "study.yaml", "--out", "cut", "--resume")
-    assert contents("cut") == contents("whole")
+    assert contents("cut") == contents("whole") and not Path("cut/earlier").exists()
 
 
 def test_a_run_is_never_shortened_but_a_mistaken_extension_can_be_cut_back(monkeypatch):
@@ -190,5 +216,6 @@ def test_a_damaged_parquet_part_is_made_again():
     run(BASE | STUDIES["parquet"], "out")
     whole = contents("out")
     next(Path("out/traces").glob("*/*.parquet")).write_bytes(b"PAR1")
-    run(BASE | STUDIES["parquet"], "out", resume=True)
+    with pytest.warns(Notice, match="was changed"):
+        run(BASE | STUDIES["parquet"], "out", resume=True)
     assert contents("out") == whole

@@ -1,12 +1,15 @@
 """The `rwmh` command: the only code that prints results or exits."""
 
 import gc
-import io
 import os
-import signal
 import sys
+import warnings
+from typing import Any
 
+from rwmh_cli import interrupts
+from rwmh_cli.cli.streams import prepare_streams
 from rwmh_cli.errors import InputError, RunError
+from rwmh_cli.notices import Notice
 
 FAILED, BAD_INPUT, HIT_LIMIT, INTERRUPTED = 1, 2, 3, 130
 
@@ -15,27 +18,47 @@ def main() -> None:
     # Imports make many objects and no garbage, and idle BLAS threads spin; each costs a small run a tenth of its time.
     gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    prepare_streams()
+    _print_notices()
     try:
-        from rwmh_cli.cli.commands import app
-
-        app(prog_name="rwmh")
-    except InputError as error:
-        _leave(str(error), BAD_INPUT)
-    except RunError as error:
-        _leave(str(error), FAILED)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        _leave(f"{place}{error.strerror or error}.", FAILED)
-    except MemoryError:
-        _leave("Memory ran out. Use fewer chains, scales or dimensions in one study.", FAILED)
+        interrupts.catch_signals()
+        _run_command()
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     finally:
         gc.freeze()  # spares a last collection at exit
+        if interrupts.work_was_abandoned():
+            os._exit(INTERRUPTED)  # an orderly exit would pull LLVM's data from under a thread that is compiling
+
+
+def _run_command() -> None:
+    try:
+        with interrupts.honoured():
+            from rwmh_cli.cli.commands import app
+
+            app(prog_name="rwmh")
+    except InputError as error:
+        _leave(str(error), error, BAD_INPUT)
+    except RunError as error:
+        _leave(str(error), error, FAILED)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _leave(f"{place}{error.strerror or error}.", error, FAILED)
+    except MemoryError as error:
+        _leave("Memory ran out. Use fewer chains, scales or dimensions in one study.", error, FAILED)
+
+
+def _print_notices() -> None:
+    show_other = warnings.showwarning
+
+    def show(message: Any, category: type[Warning], *place: Any, **options: Any) -> None:
+        if category is Notice:
+            print(f"Warning: {printable(str(message))}", file=sys.stderr)
+        else:
+            show_other(message, category, *place, **options)
+
+    warnings.simplefilter("always", Notice)
+    warnings.showwarning = show
 
 
 def printable(text: str) -> str:
@@ -46,6 +69,8 @@ def printable(text: str) -> str:
     )
 
 
-def _leave(message: str, code: int) -> None:
-    print(f"Error: {printable(message)}", file=sys.stderr)
+def _leave(message: str, error: Exception, code: int) -> None:
+    """An error's notes say what to do next."""
+    for line in (f"Error: {message}", *getattr(error, "__notes__", ())):
+        print(printable(line), file=sys.stderr)
     sys.exit(code)

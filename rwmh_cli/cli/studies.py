@@ -1,18 +1,22 @@
 """`run` and `sweep`: flags and files become studies, which then go down one path."""
 
-import shlex
+import contextlib
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import typer
 
-from rwmh_cli.cli import HIT_LIMIT
+from rwmh_cli import interrupts
+from rwmh_cli.cli import HIT_LIMIT, printable
 from rwmh_cli.config.reader import Document, read_file, read_value
 from rwmh_cli.config.study import Study, build_study
-from rwmh_cli.errors import InputError, RunError
+from rwmh_cli.errors import InputError
+from rwmh_cli.shell import command_line
 from rwmh_cli.store.folder import OUTPUTS, RunFolder
 from rwmh_cli.store.resuming import study_for_folder
+from rwmh_cli.targets.python import TargetError
 
 _SWEEP_DEFAULTS = {"scales": "wide", "traces": "none", "chains": 32}
 
@@ -78,24 +82,48 @@ def _run_all(studies: list[tuple[Study, Path]], flags: Flags) -> None:
 
     hit_limit = False
     for study, path in studies:
+        # A user's code may change the working directory, and the paths that were typed start from this one.
+        stay_here = contextlib.chdir(".")
         if flags.dry_run:
-            plan = api.checked_plan(study)
+            with stay_here:
+                plan = api.checked_plan(study)
             terminal.show_plan(study, plan, path, flags.as_json)
             check_disk(path, study, plan, reusing=flags.resume or flags.overwrite)
             continue
         tell = terminal.teller(flags.quiet)
-        try:
-            result = api.run_study(
-                study, path, flags.threads, flags.scheduler, flags.resume, flags.overwrite, not flags.quiet, tell
-            )
+        with _advice_if_stopped(study, path):
+            with stay_here:
+                result = api.run_study(
+                    study, path, flags.threads, flags.scheduler, flags.resume, flags.overwrite, not flags.quiet, tell
+                )
+            result.folder = path
             terminal.finish(result, study.figures, flags.as_json, flags.quiet)
-        except (KeyboardInterrupt, OSError, RunError):
-            # Until the folder holds this study, there is nothing to resume.
-            ours = RunFolder(path).manifest.get("config", {}).get("seed") == study.seed
-            words = [word for word in sys.argv[1:] if word not in ("--resume", "--overwrite")]
-            command = shlex.join(["rwmh", *words, *["--resume"] * ours])
-            terminal.teller(False)(f"Stopped; finished work is kept. To go on: {command}")
-            raise
         hit_limit |= result.hit_limit
     if hit_limit:
         raise typer.Exit(HIT_LIMIT)
+
+
+@contextlib.contextmanager
+def _advice_if_stopped(study: Study, path: Path) -> Iterator[None]:
+    """Offers --resume only where it can help. The study's own failures would come again, at the same step."""
+    try:
+        with interrupts.honoured():
+            yield
+    except KeyboardInterrupt:
+        print(printable(f"Stopped; finished work is kept. To go on: {_to_go_on(study, path)}"), file=sys.stderr)
+        raise
+    except (OSError, interrupts.Setback) as error:
+        error.add_note(f"Finished work is kept. When that is put right, go on with: {_to_go_on(study, path)}")
+        raise
+    except TargetError as error:
+        afresh = command_line(*(word for word in sys.argv[1:] if word != "--resume"))
+        error.add_note(f"Correct the code, and then start afresh with: {afresh}")
+        raise
+
+
+def _to_go_on(study: Study, path: Path) -> str:
+    from rwmh_cli.store.beginning import holds_study
+
+    if not holds_study(RunFolder(path), study):  # so there is nothing to resume yet
+        return command_line(*sys.argv[1:])
+    return command_line(*(word for word in sys.argv[1:] if word not in ("--resume", "--overwrite")), "--resume")

@@ -21,5 +21,8 @@ def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
 _Dumper.add_representer(str, _represent_text)
 
 
-def config_text(config: dict[str, Any]) -> str:
-    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+def config_text(config: dict[str, Any], question: str | None = None) -> str:
+    """`question` becomes the comment that the file opens with."""
+    comment = "".join(f"# {line}".rstrip() + "\n" for line in question.split("\n")) if question else ""
+    keys = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    return comment + keys

@@ -1,21 +1,28 @@
 """Runs jobs on a Dask cluster. A job carries all that it needs, and only this process writes files."""
 
 import logging
+import pickle
+import platform
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from rwmh_cli.errors import InputError, RunError
+from rwmh_cli.errors import InputError
+from rwmh_cli.interrupts import Setback
+from rwmh_cli.jit import processor
+from rwmh_cli.notices import notify
 from rwmh_cli.sampling.job import Job, Kernel, aligned_copy, run_job
 from rwmh_cli.version import __version__
 
 _SECONDS_TO_CONNECT = 4
 _SECONDS_FOR_WORKERS = 3600  # a batch queue can be slow to start them
-_PACKAGES = ("numba", "numpy")
+_PACKAGES = ("numba", "llvmlite", "numpy")
+_SEND_A_FILE = "Put it in a file, and give it as {python: 'file.py:function'}, which each worker loads for itself."
 
 
 class Cluster(AbstractContextManager["Cluster"]):
@@ -34,7 +41,9 @@ class Cluster(AbstractContextManager["Cluster"]):
         except (OSError, ValueError):
             cure = "Start one with 'dask scheduler', and give the address that it prints."
             raise InputError(f"No Dask scheduler answers at {address}. {cure}") from None
+        self._address = address
         self._checked: set[str] = set()
+        self._machines = {_machine()}
         self._kernel: tuple[Kernel, Any] | None = None
         self._threads, self._counted_at = 0, -np.inf
         try:
@@ -49,38 +58,63 @@ class Cluster(AbstractContextManager["Cluster"]):
             self._count_workers()
         return self._threads
 
+    @contextmanager
+    def _failures_explained(self) -> Iterator[None]:
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError, FutureCancelledError
+
+        try:
+            yield
+        except KilledWorker:
+            raise Setback(
+                "Every worker that took up one job died. Their logs will say why: memory may have run out, or a "
+                "Python target may have crashed."
+            ) from None
+        except (ClosedClientError, FutureCancelledError, OSError):
+            raise Setback(f"The connection to the Dask scheduler at {self._address} was lost.") from None
+
     def _count_workers(self) -> None:
-        """Workers may come and go. Each new one must have our versions, or its draws could differ."""
-        if not (threads := self._client.nthreads()):
-            logging.getLogger(__name__).warning("Waiting for a worker. Start one with 'dask worker ADDRESS'.")
-            try:
-                self._client.wait_for_workers(1, timeout=_SECONDS_FOR_WORKERS)
-            except TimeoutError:
-                raise RunError("No worker joined the scheduler within an hour.") from None
-            threads = self._client.nthreads()
-        if new := [worker for worker in threads if worker not in self._checked]:
-            ours = _versions()  # a worker without rwmh fails to load the function, and returns that error
-            for worker, theirs in self._client.run(_versions, workers=new, on_error="return").items():
-                if theirs != ours and not isinstance(theirs, OSError):
-                    found = theirs if isinstance(theirs, str) else "no working rwmh"
-                    raise InputError(f"The worker {worker} has {found}, but this is {ours}. Install the same on both.")
+        """Workers may come and go."""
+        with self._failures_explained():
+            threads = self._client.nthreads() or self._wait_for_a_worker()
+            if new := [worker for worker in threads if worker not in self._checked]:
+                self._check_workers(new)
         self._checked |= set(threads)
         self._threads, self._counted_at = sum(threads.values()), time.monotonic()
 
-    def run(self, jobs: list[Job]) -> None:
-        from distributed import KilledWorker
-        from distributed.client import FutureCancelledError
-
-        if self._kernel is None or self._kernel[0] is not jobs[0].kernel:
-            # As a task, not scattered data, so that the scheduler can make it again if its workers are lost.
-            self._kernel = jobs[0].kernel, self._client.submit(_same, _Opaque(jobs[0].kernel), pure=False)
-        futures = [
-            self._client.submit(_run_remotely, self._kernel[1], _Opaque(_packed(job)), pure=False) for job in jobs
-        ]
+    def _wait_for_a_worker(self) -> dict[str, int]:
+        logging.getLogger(__name__).warning("Waiting for a worker. Start one with 'dask worker ADDRESS'.")
         try:
+            self._client.wait_for_workers(1, timeout=_SECONDS_FOR_WORKERS)
+        except TimeoutError:
+            raise Setback("No worker joined the scheduler within an hour.") from None
+        return self._client.nthreads()
+
+    def _check_workers(self, workers: list[str]) -> None:
+        """Other versions are refused. Another kind of machine is common, and changes only how numbers are rounded."""
+        ours = _versions()  # a worker without rwmh fails to load the function, and returns that error
+        for worker, theirs in self._client.run(_versions, workers=workers, on_error="return").items():
+            if theirs != ours and not isinstance(theirs, OSError):
+                found = theirs if isinstance(theirs, str) else "no working rwmh"
+                raise InputError(f"The worker {worker} has {found}, but this is {ours}. Install the same on both.")
+        for worker, machine in self._client.run(_machine, workers=workers, on_error="return").items():
+            if isinstance(machine, str) and machine not in self._machines:
+                self._machines.add(machine)
+                notify(
+                    f"The worker {worker} has another kind of CPU or system ({machine}) than this machine "
+                    f"({_machine()}). Its draws are as valid, but may not be the same byte for byte."
+                )
+
+    def run(self, jobs: list[Job]) -> None:
+        with self._failures_explained():
+            if self._kernel is None or self._kernel[0] is not jobs[0].kernel:
+                # As a task, not scattered data, so that the scheduler can make it again if its workers are lost.
+                sent = _Opaque(_pickled(jobs[0].kernel))
+                self._kernel = jobs[0].kernel, self._client.submit(_unpickled, sent, pure=False)
+            futures = [
+                self._client.submit(_run_remotely, self._kernel[1], _Opaque(_packed(job)), pure=False) for job in jobs
+            ]
             results = self._client.gather(futures)
-        except (KilledWorker, FutureCancelledError, OSError) as error:
-            raise RunError(f"The cluster failed: {error}") from None
         for job, result in zip(jobs, results, strict=True):
             _unpack(result, job)
 
@@ -99,8 +133,27 @@ def _versions() -> str:
     return ", ".join([f"rwmh {__version__}", *(f"{package} {version(package)}" for package in _PACKAGES)])
 
 
-def _same(wrapped: _Opaque) -> Any:
-    return wrapped.content
+def _machine() -> str:
+    """What else decides the last bits: fused multiply-adds, and the system's mathematical library."""
+    name, features = processor()
+    without_fma = " without FMA" if "-fma" in features.split(",") else ""
+    return f"{platform.system()}, {platform.machine()} {name}{without_fma}"
+
+
+def _pickled(kernel: Kernel) -> bytes:
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(kernel)
+    except Exception as error:
+        raise InputError(f"The target cannot be pickled, to be sent to the workers: {error}. {_SEND_A_FILE}") from None
+
+
+def _unpickled(wrapped: _Opaque) -> Kernel:
+    try:
+        return pickle.loads(wrapped.content)
+    except Exception as error:
+        raise InputError(f"A worker cannot load the target: {error}. {_SEND_A_FILE}") from None
 
 
 def _packed(job: Job) -> Job:

@@ -39,7 +39,10 @@ class DrawSink(StoredDraws, Protocol):
         """Takes the draws just written to that array, which are `thin` steps apart."""
 
     def halve(self, count: int) -> None:
-        """Of the `count` draws that each lane has, keeps the first and every other one after it."""
+        """Of the `count` draws that each lane has, keeps the first and every other one after it.
+
+        The run must be saved before anything else is asked of the sink.
+        """
 
     def finish(self) -> None: ...
 

@@ -66,7 +66,7 @@ def run_groups(study: Study, executor: Executor, store: Store, on_progress: OnPr
             run.advance()
             stage, done, total = run.progress
             on_progress(f"{label}: {stage}", done, total, later if stage == "sampling" else 0)
-            # Dropping draws rewrites the traces, which no earlier checkpoint then fits.
+            # Traces with half the draws take the place of the old ones only once a checkpoint fits them.
             if run.finished or run.thin != thin or time.monotonic() >= next_save:
                 began = time.monotonic()
                 store.save(group, run.state)

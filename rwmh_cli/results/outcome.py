@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rwmh_cli.config.study import Study
 from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.forks import require_working_polars
 from rwmh_cli.results.cell import Cell
 
 if TYPE_CHECKING:
@@ -32,10 +33,18 @@ class Outcome:
     tabulate: Callable[[], Tables] = field(repr=False)
     hit_limit: bool = False  # iterations: auto ended without meeting its rule
     folder: Path | None = None
+    stamp: object = field(default=None, repr=False)  # tells these results from others that the folder may hold later
 
     @cached_property
     def tables(self) -> Tables:
+        require_working_polars()
         return self.tabulate()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from rwmh_cli.results.pickling import pack
+
+        attributes = vars(self) | {"tables": self.tables, "tabulate": None}
+        return _unpickled, (type(self), *pack(self.study, attributes))
 
     @property
     def summary(self) -> "pl.DataFrame":
@@ -61,6 +70,14 @@ class Outcome:
     @property
     def seed(self) -> int | None:
         return self.study.seed if self.study else None
+
+
+def _unpickled(kind: type[Outcome], recipe: Any, packed: bytes) -> Outcome:
+    from rwmh_cli.results.pickling import unpack
+
+    outcome = object.__new__(kind)
+    vars(outcome).update(unpack(recipe, packed))
+    return outcome
 
 
 def cells_of(run: GroupRun) -> list[Cell]:

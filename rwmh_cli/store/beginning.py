@@ -17,13 +17,17 @@ from rwmh_cli.config.writer import config_text
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.plan import FIRST_CHECK, Plan, draws_at_most, trace_bytes
 from rwmh_cli.jit import processor
+from rwmh_cli.notices import notify
 from rwmh_cli.store import checkpoint
-from rwmh_cli.store.folder import RunFolder, size_of_traces, write_whole
-from rwmh_cli.store.streaming import SECONDS_WORTH_KEEPING, checkpoint_name, claims, require_disk, trace_names
+from rwmh_cli.store.checkpoint import checkpoint_name
+from rwmh_cli.store.files import Checksum, move, write_whole
+from rwmh_cli.store.folder import CONFIG, RunFolder, size_of_traces
+from rwmh_cli.store.manifest import FORMAT_VERSION
+from rwmh_cli.store.sink import require_disk, trace_names
+from rwmh_cli.store.streaming import SECONDS_WORTH_KEEPING
+from rwmh_cli.store.traces import listed_name
 from rwmh_cli.targets.python import PythonDensity, PythonFile
 from rwmh_cli.version import __version__
-
-CONFIG = "config.yaml"
 
 _PACKAGES = ("numpy", "scipy", "numba", "llvmlite", "polars", "matplotlib")
 
@@ -42,15 +46,21 @@ def begin_run(
     folder: RunFolder,
     study: Study,
     plan: Plan,
+    source: Path | None,
     outputs: list[str],
     resume: bool,
     overwrite: bool,
     tell: Callable[[str], None],
 ) -> None:
-    """`outputs` are the files that the run may write at its end. Nothing is touched until every check has passed."""
+    """Nothing is touched until every check has passed.
+
+    `source` is the config's file, and `outputs` are the files that the run may write at its end.
+    """
     inputs = study.inputs | _imported_files(study)
-    identity = {"config": _storable(study), "inputs": {name: _hash(content) for name, content in inputs.items()}}
-    text = config_text(identity["config"]).encode()
+    identity = {"config": _storable(study), "inputs": {name: input_hash(content) for name, content in inputs.items()}}
+    # A config.yaml of format 1 has no comment, and going on from it should not lose the run's question.
+    question = study.document.question or (folder.manifest.get("question") if resume else None)
+    text = config_text(identity["config"], question).encode()
     if len(text) > LARGEST_CONFIG:
         raise InputError("The inline data is too large to store in a config. Put it in a CSV file, or use sample.")
     stored, machine = folder.manifest, {"versions": versions(), "cpu": f"{platform.machine()} {processor()[0]}"}
@@ -60,29 +70,52 @@ def begin_run(
     certain = same and "python" not in study.config["target"]
     valuable = is_run and (stored["status"] != "finished" or stored["timings"]["sampling"] > SECONDS_WORTH_KEEPING)
     going_on = is_run and not overwrite and (resume or (certain and valuable))
+    # Without checksums, a file that someone has changed cannot be told from one that is cheap to make again.
+    replaceable = certain and stored["format"] == FORMAT_VERSION
     if going_on:
         _refuse_changes(folder, study, identity)
     scales = list(study.scales) if isinstance(study.scales, tuple) and study.traces != "none" else []
-    traces = [name for group in study.groups for name in claims(trace_names(study, group, scales))]
+    traces = [listed_name(name) for group in study.groups for name in trace_names(study, group, scales)]
     folder.check_free([CONFIG, *inputs, *outputs, *traces, *map(checkpoint_name, study.groups)])
-    check_disk(folder.path, study, plan, reusing=going_on or overwrite or certain)
+    check_disk(folder.path, study, plan, reusing=going_on or overwrite or replaceable)
+    folder.check_closed()
 
     if going_on:
-        tell(f"Going on with the run in {folder.path}." + " --overwrite would start it afresh." * (not resume))
-        if stored["versions"] != machine["versions"]:
-            tell("Package versions have changed since it began, so its last digits may differ from a fresh run's.")
-    elif overwrite or certain or stored.get("status") == "discarded":
+        hint = "" if resume else " --overwrite would start it afresh."
+        tell(f"Going on with the run in {folder.shown}.{hint}")
+        if stored["format"] == 1 and not folder.checksum(CONFIG):  # we still know what it wrote
+            folder.record({CONFIG: Checksum().plus(config_text(stored["config"]).encode())})
+        if any(stored[key] != value for key, value in machine.items()):
+            notify(
+                "The packages or the processor have changed since this run began, so its draws may differ from a "
+                "fresh run's, though they are as valid."
+            )
+    elif overwrite or replaceable or stored.get("status") == "discarded":
         folder.discard()
     elif stored:
         aside = folder.move_aside()
-        if is_run and study.document.name and Path(study.document.name).resolve() == (folder.path / CONFIG).resolve():
-            write_whole(aside / CONFIG, config_text(stored["config"]).encode())  # it was edited into this study
-        tell(f"Moved the earlier run to {aside}.")
+        if is_run and source == (folder.path / CONFIG).resolve():
+            _restore_config(folder.path / aside, stored, text)
+        tell(f"Moved the earlier run to {folder.shown / aside}.")
     elif resume:
-        tell(f"There is no run to resume in {folder.path}, so this one starts from the beginning.")
+        tell(f"There is no run to resume in {folder.shown}, so this one starts from the beginning.")
     started = folder.manifest.get("started", datetime.now(UTC).isoformat(timespec="seconds"))
-    folder.update(status="running", started=started, question=study.document.question, **machine, **identity)
+    folder.update(status="running", started=started, question=question, **machine, **identity)
     folder.write({CONFIG: text, **inputs})
+
+
+def _restore_config(earlier: Path, manifest: dict[str, Any], new_text: bytes) -> None:
+    """The earlier run's config.yaml was edited into this study. It gets its own back, and the edit is kept too."""
+    original = config_text(manifest["config"], manifest["question"]).encode()
+    if (earlier / CONFIG).read_bytes() not in (original, new_text):
+        move(earlier / CONFIG, earlier / "config.edited.yaml")
+    write_whole(earlier / CONFIG, original)
+
+
+def holds_study(folder: RunFolder, study: Study) -> bool:
+    """Whether a run of this very config has begun there."""
+    same = not _differences(folder.manifest.get("config"), _storable(study), "")
+    return same and folder.manifest["status"] != "discarded"
 
 
 def versions() -> dict[str, str]:
@@ -93,9 +126,12 @@ def versions() -> dict[str, str]:
     return {"rwmh": __version__, "python": platform.python_version(), **found}
 
 
-def _storable(study: Study) -> dict[str, Any]:
+def check_storable(study: Study) -> None:
     if callable(study.config["target"].get("python")):
         raise InputError("A run's folder cannot hold a function. Give 'file.py:function' as python, or use sample.")
+
+
+def _storable(study: Study) -> dict[str, Any]:
     return json.loads(json.dumps(plain(study.config), default=str))
 
 
@@ -106,7 +142,7 @@ def _imported_files(study: Study) -> dict[str, bytes]:
     return {f"{INPUTS_FOLDER}/{name}": content for name, content in density.source.neighbours().items()}
 
 
-def _hash(content: bytes) -> str:
+def input_hash(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
@@ -122,7 +158,7 @@ def _refuse_changes(folder: RunFolder, study: Study, identity: dict[str, Any]) -
         ]
     if old["iterations"] != new["iterations"]:
         saved = [checkpoint.read(folder.path / checkpoint_name(group)) for group in study.groups]
-        reached = [entry[0].chains.steps + 1 for entry in saved if entry and entry[0].draws]
+        reached = [entry.state.chains.steps + 1 for entry in saved if entry and entry.state.draws]
         least = max([folder.manifest.get("iterations", 1), *reached])
         # An extension that is not finished may be cut back, or a slip of the keyboard would strand a finished run.
         if "iterations" not in folder.manifest and (old["iterations"] != "auto" or isinstance(study.scales, tuple)):
@@ -131,7 +167,7 @@ def _refuse_changes(folder: RunFolder, study: Study, identity: dict[str, Any]) -
             changes.append(f"iterations was {old['iterations']} and is now {new['iterations']}, not {least} or more")
     if changes:
         raise InputError(
-            f"Cannot resume {folder.path}: {'; '.join(changes[:4])}. Only a higher iterations is allowed. "
+            f"Cannot resume {folder.shown}: {'; '.join(changes[:4])}. Only a higher iterations is allowed. "
             "Undo the change, or leave out --resume, which moves the earlier run aside."
         )
 

@@ -4,23 +4,43 @@ import dataclasses
 import io
 import json
 import zipfile
+import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rwmh_cli.config.study import Group
 from rwmh_cli.execution.group import GroupState
 from rwmh_cli.sampling.adaptation import Adaptation
 from rwmh_cli.sampling.burn_in import BurnIn
 from rwmh_cli.sampling.chains import Chains
 from rwmh_cli.sampling.job import aligned_copy
 from rwmh_cli.sampling.pilot import Pilot
+from rwmh_cli.store.files import Checksum, write_whole
+from rwmh_cli.store.folder import RunFolder
+
+NO_CRC = -1  # format 1 kept only the length of each trace
 
 _KINDS = {kind.__name__: kind for kind in (GroupState, Chains, Pilot, BurnIn, Adaptation)}
+_FROM_DAMAGE = (EOFError, ValueError, LookupError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
-def encode(state: GroupState, traces: dict[str, int]) -> bytes:
-    """`traces` has the length that each trace file had in this state."""
+class Saved(NamedTuple):
+    state: GroupState
+    marks: dict[str, Checksum]  # how far each trace had come in this state
+
+
+def checkpoint_name(group: Group) -> str:
+    return f"checkpoint/{group.proposal.label}_d{group.target.dim}.npz"
+
+
+def write(folder: RunFolder, group: Group, saved: Saved) -> None:
+    folder.claim([checkpoint_name(group)])
+    write_whole(folder.path / checkpoint_name(group), _encode(saved))
+
+
+def _encode(saved: Saved) -> bytes:
     arrays: dict[str, Any] = {}
 
     def plain(value: Any) -> Any:
@@ -31,14 +51,14 @@ def encode(state: GroupState, traces: dict[str, int]) -> bytes:
         arrays[name := f"array{len(arrays)}"] = value
         return {"array": name}
 
-    index = json.dumps({"state": state, "traces": traces}, default=plain)
+    index = json.dumps({"state": saved.state, "traces": saved.marks}, default=plain)
     buffer = io.BytesIO()
     np.savez(buffer, index=np.frombuffer(index.encode(), np.uint8), **arrays)
     return buffer.getvalue()
 
 
-def read(path: Path) -> tuple[GroupState, dict[str, int]] | None:
-    """None if there is no checkpoint that passes its checksums. The group then starts again, to the same draws."""
+def read(path: Path) -> Saved | None:
+    """None if there is no checkpoint that passes its own checksums."""
     try:
         with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
 
@@ -49,6 +69,8 @@ def read(path: Path) -> tuple[GroupState, dict[str, int]] | None:
                 return _KINDS[entry["kind"]](**entry["fields"]) if "kind" in entry else entry
 
             index = json.loads(arrays["index"].tobytes(), object_hook=revive)
-    except (FileNotFoundError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
+        traces = index["traces"].items()
+        marks = {name: Checksum(own, NO_CRC) if isinstance(own, int) else Checksum(*own) for name, own in traces}
+        return Saved(index["state"], marks)
+    except (FileNotFoundError, *_FROM_DAMAGE):
         return None
-    return index["state"], index["traces"]

@@ -1,65 +1,137 @@
-"""A run's folder and its manifest, `run.json`, which lists the files that are ours. No other file is ever touched."""
+"""A run's folder. Its manifest lists the files that are ours, and no other file is ever touched.
+
+It also has a checksum for each file that is at rest. One that no longer matches is someone else's work: it may be moved
+to earlier/, but is never written to or deleted.
+"""
 
 import contextlib
+import errno
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rwmh_cli.errors import InputError
+from rwmh_cli.notices import notify
+from rwmh_cli.shell import command_line
+from rwmh_cli.store.files import (
+    PARQUET_PARTS,
+    UNFINISHED,
+    Checksum,
+    content_paths,
+    delete,
+    move,
+    require_closed,
+    write_whole,
+)
+from rwmh_cli.store.manifest import FORMAT_VERSION, MANIFEST, read_manifest, write_manifest
 
-FORMAT_VERSION = 2
 OUTPUTS = Path("outputs")
-MANIFEST = "run.json"
-UNFINISHED = ".part"  # after the name of a file that is still being written
-PARQUET_PARTS = "part-*.parquet"
+CONFIG = "config.yaml"
+EARLIER = "earlier"
 
-_LOCK = ".rwmh.lock"
+_LOCK, _MARKER = ".rwmh.lock", ".rwmh.busy"
+_NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)  # from some network file systems
+_MOST_NAMED = 4
 
 
 class RunFolder:
     """A name that ends in / stands for the Parquet parts in that folder."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.manifest: dict[str, Any] = self._read_manifest()
+        self.path = path.absolute()  # since a user's code may change the working directory
+        self.shown = path
+        self.manifest: dict[str, Any] = read_manifest(self.path, self.shown)
+        self._kept_in: Path | None = None
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """The system drops the lock with its process, so a dead run never blocks."""
-        from filelock import FileLock, Timeout
+        from filelock import Timeout
 
-        lock = FileLock(self.path / _LOCK)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"Another run is writing to {self.path}. Wait for it, or choose another --out.") from None
+            lock = self._take_lock()
+        except Timeout as error:
+            raise InputError(
+                f"Another run is writing to {self.shown}. Wait for it, or choose another --out. If there is none, "
+                f"delete {self.shown / Path(error.lock_file).name}."
+            ) from None
         except OSError as error:
             raise InputError(
-                f"Cannot write to the folder {self.path}: {error.strerror}. Choose another --out."
+                f"Cannot write to the folder {self.shown}: {error.strerror}. Choose another --out."
             ) from None
         try:
-            self.manifest = self._read_manifest()
+            self.manifest = read_manifest(self.path, self.shown)
             yield
         finally:
             lock.release()
+
+    def _take_lock(self) -> Any:
+        from filelock import FileLock, SoftFileLock
+
+        lock: Any = FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(blocking=False)
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            lock = SoftFileLock(self.path / _MARKER)
+            lock.acquire(timeout=1)  # the first try only clears away a dead run's marker
+        return lock
 
     @property
     def files(self) -> list[str]:
         return self.manifest.get("files", [])
 
     def update(self, **entries: Any) -> None:
+        """A folder keeps its format until `format` is given."""
         self.manifest = {"program": "rwmh", "format": FORMAT_VERSION} | self.manifest | entries
-        self._write_manifest(self.path)
+        write_manifest(self.path, self.manifest)
+
+    def checksum(self, name: str) -> Checksum | None:
+        """None for a file that is being written, and in format 1."""
+        stored = self.manifest.get("checksums", {}).get(name)
+        return Checksum(*stored) if stored else None
+
+    def record(self, checksums: Mapping[str, Checksum], **entries: Any) -> None:
+        self.update(checksums=self.manifest.get("checksums", {}) | dict(checksums), **entries)
+
+    def reopen(self, names: Iterable[str]) -> None:
+        """Forgets the checksums of files that we are about to change."""
+        if recorded := set(filter(self.checksum, names)):
+            self.update(checksums=self._checksums_without(recorded))
+
+    def _checksums_without(self, names: set[str]) -> dict[str, Any]:
+        return {name: own for name, own in self.manifest.get("checksums", {}).items() if name not in names}
+
+    @property
+    def study_text(self) -> str:
+        """The same for two runs only if their config and its files are."""
+        return json.dumps([self.manifest.get("config"), self.manifest.get("inputs")], sort_keys=True)
+
+    def holds(self, name: str) -> bool:
+        return bool(content_paths(self.path / name))
+
+    def is_changed(self, name: str) -> bool:
+        """Whether it is known to differ from what we wrote."""
+        written, paths = self.checksum(name), content_paths(self.path / name)
+        return written is not None and bool(paths) and Checksum().plus_files(paths) != written
 
     def check_free(self, names: Iterable[str]) -> None:
         ours = set(self.files)
         for name in names:
             blocker = next((p for p in (self.path / name).parents if p.is_file() and self.path in p.parents), None)
             if found := blocker or (name not in ours and next(self._paths(name), None)):
-                raise InputError(f"{found} is in the way, and rwmh did not write it. Move it, or choose another --out.")
+                place = self.shown / found.relative_to(self.path)
+                raise InputError(f"{place} is in the way, and rwmh did not write it. Move it, or choose another --out.")
+
+    def check_closed(self) -> None:
+        """Finds a file that another program holds open before, and not halfway through, a change to the folder."""
+        for name in self.files:
+            for path in list(self._paths(name)):
+                require_closed(path)
 
     def claim(self, names: Iterable[str]) -> None:
         """Lists files as ours before they exist, so that a crash leaves none unlisted."""
@@ -69,41 +141,82 @@ class RunFolder:
             self.update(files=self.files + new)
 
     def write(self, contents: dict[str, bytes]) -> None:
+        checksums = {name: Checksum().plus(content) for name, content in contents.items()}
+        different = [name for name in contents if self._found(name) != checksums[name]]
+        self.keep_if_changed(different)
         self.claim(contents)
-        for name, content in contents.items():
-            write_whole(self.path / name, content)
+        for name in different:
+            write_whole(self.path / name, contents[name])
+        self.record(checksums)
+
+    def keep_if_changed(self, names: Iterable[str]) -> None:
+        """Sets aside those of our finished files that someone has changed, or that have no checksum to tell by."""
+        present = [name for name in names if name in self.files and (self.path / name).is_file()]
+        self._keep([name for name in present if self.checksum(name) is None], "may have been")
+        self._keep([name for name in present if self.is_changed(name)], "had been")
+
+    def _keep(self, names: list[str], how_surely: str) -> None:
+        if names:
+            aside = self.set_aside(names)
+            listing = ", ".join(names[:_MOST_NAMED]) + (" and more" if len(names) > _MOST_NAMED else "")
+            notify(f"Moved {listing} to {aside}, to keep what {how_surely} changed outside rwmh.")
+
+    def set_aside(self, names: list[str]) -> Path:
+        """Moves some of our files, as they are, to earlier/<n>. Gives that folder, for a message."""
+        paths = [path for name in names for path in self._paths(name)]
+        aside = self.set_paths_aside(paths)
+        self.remove(names)
+        return aside
+
+    def set_paths_aside(self, paths: list[Path]) -> Path:
+        within = [path.relative_to(self.path) for path in paths]
+        if self._kept_in is None or any((self.path / self._kept_in / own).exists() for own in within):
+            self._kept_in = Path(EARLIER, str(self._unused_number()))
+        for own in within:
+            move(self.path / own, self.path / self._kept_in / own)
+        return self.shown / self._kept_in
 
     def remove(self, names: Iterable[str]) -> None:
         gone = set(names) & set(self.files)
         for name in gone:
             for path in list(self._paths(name)):
-                path.unlink()
+                delete(path)
         self._drop_empty_folders(gone)
         if gone:
-            self.update(files=[name for name in self.files if name not in gone])
+            self.update(
+                files=[name for name in self.files if name not in gone], checksums=self._checksums_without(gone)
+            )
 
     def discard(self) -> None:
         if self.manifest:
             self.update(status="discarded")
+            self._keep([name for name in self.files if self.is_changed(name)], "had been")
             self.remove(self.files)
             self.manifest = {}
 
     def move_aside(self) -> Path:
-        """Moves our files to earlier/<n>. The manifest goes last, so that a move cut short is finished next time."""
+        """Moves the run to earlier/<n>, which is given within the folder.
+
+        The manifest goes last, so that a move cut short is finished next time.
+        """
         if "moving_to" not in self.manifest:
-            self.check_free(["earlier/0/"])
-            taken = [int(path.name) for path in self.path.glob("earlier/*") if path.name.isdecimal()]
-            self.update(moving_to=max(taken, default=0) + 1)
-        aside = self.path / "earlier" / str(int(self.manifest.pop("moving_to")))
+            self.update(moving_to=self._unused_number())
+        aside = Path(EARLIER, str(self.manifest.pop("moving_to")))
         for name in self.files:
             for path in list(self._paths(name)):
-                (aside / path.relative_to(self.path)).parent.mkdir(parents=True, exist_ok=True)
-                path.replace(aside / path.relative_to(self.path))
-        self._write_manifest(aside)
+                move(path, self.path / aside / path.relative_to(self.path))
+        write_manifest(self.path / aside, self.manifest)
         self._drop_empty_folders(self.files)
-        (self.path / MANIFEST).unlink()
+        delete(self.path / MANIFEST)
         self.manifest = {}
         return aside
+
+    def _unused_number(self) -> int:
+        self.check_free([f"{EARLIER}/0/"])
+        return max((int(path.name) for path in self.path.glob(f"{EARLIER}/*") if path.name.isdecimal()), default=0) + 1
+
+    def _found(self, name: str) -> Checksum | None:
+        return Checksum().plus_files([self.path / name]) if (self.path / name).is_file() else None
 
     def _paths(self, name: str) -> Iterator[Path]:
         for ending in ("", UNFINISHED):
@@ -118,45 +231,12 @@ class RunFolder:
             with contextlib.suppress(OSError):  # it still holds something of the user's
                 (self.path / folder).rmdir()
 
-    def _write_manifest(self, folder: Path) -> None:
-        write_whole(folder / MANIFEST, json.dumps(self.manifest, indent=1).encode() + b"\n")
 
-    def _read_manifest(self) -> dict[str, Any]:
-        path = self.path / MANIFEST
-        try:
-            manifest = json.loads(path.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
-        except (OSError, ValueError):
-            manifest = None
-        if (
-            not isinstance(manifest, dict)
-            or not isinstance(manifest.get("format"), int)
-            or manifest.get("program") != "rwmh"
-        ):
-            raise InputError(f"{path} is not rwmh's, or is damaged. Move it, or choose another folder.")
-        if manifest["format"] > FORMAT_VERSION:
-            writer = manifest.get("versions", {}).get("rwmh", "of a later release")
-            raise InputError(
-                f"{self.path} has format version {manifest['format']}, from rwmh {writer}. This release reads up to "
-                f"version {FORMAT_VERSION}. Upgrade rwmh."
-            )
-        if any(Path(name).anchor or ".." in Path(name).parts for name in manifest.get("files", [])):
-            raise InputError(f"{path} lists a file outside its folder, so it is damaged. Choose another folder.")
-        return manifest
+def how_to_mend(folder: Path) -> str:
+    """Last in a message about a missing or changed file, since it ends with a command."""
+    command = command_line("run", folder / CONFIG, "--out", folder, "--resume")
+    return f"This makes it again, and keeps any changed file in {EARLIER}/: {command}"
 
 
 def size_of_traces(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.glob("traces/**/*") if path.is_file())
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(path.name + UNFINISHED)
-    try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
-    except OSError:
-        unfinished.unlink(missing_ok=True)
-        raise

@@ -8,7 +8,7 @@ from rwmh_cli.store.folder import RunFolder
 
 
 def study_for_folder(document: Document, path: Path, resume: bool) -> Study:
-    """A resume takes the stored seed and way of thinning where none is given, and the stored order of the parameters."""
+    """A resume takes the stored seed and default thin where none is given, and the stored order of the parameters."""
     if resume and (stored := RunFolder(path).manifest.get("config")):
         if document.values.get("seed") is None:
             document.values["seed"] = stored["seed"]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from rwmh_cli import interrupts
 from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError, RunError, suggest
 
@@ -92,7 +93,12 @@ class PythonFile:
         return {path.relative_to(self.path.parent).as_posix(): path.read_bytes() for path in sorted(paths)}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PythonFile, (self.path, self.text, self.function)
+        """With the path as text, since a WindowsPath cannot be made on a Linux worker."""
+        return _arrived, (self.path.as_posix(), self.text, self.function)
+
+
+def _arrived(path: str, text: bytes, function: str) -> PythonFile:
+    return PythonFile(Path(path), text, function)
 
 
 @dataclass(frozen=True)
@@ -122,6 +128,7 @@ class Callback:
         self.address = ctypes.cast(self._pointer, ctypes.c_void_p).value or 0
 
     def raise_failure(self) -> None:
+        interrupts.check()  # the function may have caught a Ctrl-C
         if isinstance(self._failure, InputError | KeyboardInterrupt):
             raise self._failure
         if self._failure is not None:
