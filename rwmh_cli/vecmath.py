@@ -24,6 +24,18 @@ _EXPM1 = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
 _SIN = tuple((-1) ** k * (2 * math.pi) ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(7, -1, -1))
 _COS = tuple((-1) ** k * (2 * math.pi) ** (2 * k) / math.factorial(2 * k) for k in range(8, -1, -1))
 _STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_ERF = tuple(2 / math.sqrt(math.pi) * (-1) ** k / (math.factorial(k) * (2 * k + 1)) for k in range(12, -1, -1))
+# (x + 3.75) erfcx(x) as a polynomial in (x - 3.75) / (x + 3.75), through 22 Chebyshev nodes. It is good to 3e-16.
+_ERFCX = (
+    *(-2.9462427259082972e-09, 1.5071000399303965e-09, 3.4455363337475826e-08, -2.2903415188312586e-08),
+    *(-2.556582652565054e-07, 2.7459201657560964e-07, 1.6491604388007545e-06, -3.2851712599087507e-06),
+    *(-8.900193613117043e-06, 3.7469483517529885e-05, 1.0592690116630962e-05, -0.00034864610976091914),
+    *(0.0007948233790318076, 0.0009863379242282507, -0.012535880076011962, 0.04911877863429992),
+    *(-0.13195540117629606, 0.2790620490325815, -0.49047029120773417, 0.7363189252217814),
+    *(-0.9587415766529094, 1.091922909562789),
+)
+# 1 / 2π in pieces of 26 bits, whose products with either half of a float are exact.
+_TURNS = (0.15915494039654732, 2.6953480003477637e-09, 1.7916237000301966e-17, 2.77735701037504e-25, 2.545416e-33)
 
 
 def where(condition: Number, chosen: Number, otherwise: Number) -> Number:
@@ -125,6 +137,22 @@ def log1p_exp(x: Number) -> Number:
     return where(x < 0.0, 0.0, x) + tail
 
 
+def tanh(x: Number) -> Number:
+    shrink = expm1(-2.0 * abs(x))
+    return where(x < 0.0, 1.0, -1.0) * (shrink / (2.0 + shrink))
+
+
+def erfcx(x: Number) -> Number:
+    """exp(x²) erfc(x), for x of 0 or more."""
+    inverse = 1.0 / (x + 3.75)
+    return polynomial(fma(inverse, -7.5, 1.0), _ERFCX) * inverse
+
+
+def erf(x: Number) -> Number:
+    far = 1.0 - erfcx(abs(x)) * exp(-x * x)
+    return where(abs(x) < 0.5, x * polynomial(x * x, _ERF), where(x < 0.0, -far, far))
+
+
 def add_log1p_exp(total: Number, product: Number, x: Number) -> tuple[Number, Number]:
     """Adds log1p_exp(x) to a sum that is held as total + log(product), so that one logarithm serves every term."""
     product = fma(product, exp(-abs(x)), product)
@@ -143,6 +171,20 @@ def cos_sin_turn(turns: Number) -> tuple[Number, Number]:
     swap = (quarter & 1) == 1
     cos_sign, sin_sign = ((quarter + 1) >> 1) << 63, (quarter >> 1) << 63
     return from_bits(to_bits(where(swap, sin, cos)) ^ cos_sign), from_bits(to_bits(where(swap, cos, sin)) ^ sin_sign)
+
+
+def _fraction(x: Number) -> Number:
+    return x - floor(x + 0.5)
+
+
+def cos_sin(x: Number) -> tuple[Number, Number]:
+    """Whole turns are taken off piece by piece, which keeps the phase to 1e-9 as far out as 1e30."""
+    high = from_bits((to_bits(x) >> 27) << 27)
+    low = x - high
+    turns = _fraction(x * _TURNS[4])
+    for k in range(3, -1, -1):
+        turns += _fraction(low * _TURNS[k]) + _fraction(high * _TURNS[k])
+    return cos_sin_turn(turns)
 
 
 def lgamma(x: Number) -> Number:

@@ -10,6 +10,7 @@ from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.settings import Settings, json_schema
 from rwmh_cli.config.study import build_study, plain
 from rwmh_cli.config.writer import config_text
+from rwmh_cli.errors import suggest
 
 CLEAN = "target: normal\nproposal: cauchy\nscales: [0.001, 10]\niterations: 100000\nstart: -0.5\nseed: 7\n"
 
@@ -39,6 +40,8 @@ def test_a_file_as_people_type_it_reads_as_the_clean_one(typed):
         ("seed: 2", "repeated; it is first on line 1"),
         ("iteratons: 5", "Did you mean 'iterations'"),
         ("burnin: 5", "Did you mean 'warmup'"),
+        ("proposal: mala", "another sampler"),
+        ("args: [1]", "functools.partial"),
         ("proposal: cuachy", "Did you mean 'cauchy'"),
         ("target: {name: gama, a: 2}", "Did you mean 'gamma'"),
         ("target: {logpdf: -x^2, lowr: 0}", "Did you mean 'lower'"),
@@ -169,3 +172,17 @@ def test_any_text_gives_a_study_or_a_clear_error(text):
         assert study_from(text).chains >= 1
     except InputError as error:
         assert str(error).startswith("study.yaml")
+
+
+@pytest.mark.parametrize(
+    ("word", "choices", "meant"),
+    [
+        *((word, ["target", "scales", "thin"], None) for word in ("args", "tune", "samples")),
+        *((word, ["x1", "mu_a", "female", "beta"], None) for word in ("x2", "mu_b", "male", "eta", "zeta")),
+        ("Body Mass", ["body_mass", "body_mast"], "body_mass"),
+        ("itreatons", ["iterations"], "iterations"),
+        ("epx", ["exp"], "exp"),
+    ],
+)
+def test_only_a_misspelling_gets_a_suggestion(word, choices, meant):
+    assert suggest(word, choices) == (f"Did you mean '{meant}'?" if meant else f"Choose from: {', '.join(choices)}.")

@@ -1,6 +1,7 @@
 """Every distribution and function of the model language against SciPy, compiled and on arrays."""
 
 import itertools
+import math
 from functools import cache
 
 import numpy as np
@@ -70,7 +71,7 @@ EXPECTED_FUNCTIONS = {
     "lbeta": special.betaln,
     "inv": np.reciprocal,
     "if_else": np.where,
-    "tgamma": lambda x: np.where(x > 0, special.gamma(x), np.nan),
+    "tgamma": special.gamma,
     "inv_cloglog": lambda x: 1 - np.exp(-np.exp(x)),
     "inv_sqrt": lambda x: x**-0.5,
     "lchoose": lambda n, k: -np.log(n + 1) - special.betaln(n - k + 1, k + 1),
@@ -137,3 +138,38 @@ def test_functions(name):
     np.testing.assert_allclose(
         compiled("functions", list(FUNCTIONS).index(name), args), expected, rtol=1e-12, atol=1e-13
     )
+
+
+NAN, INF = math.nan, math.inf
+EXTREMES = [
+    *((name, args, 1) for name in ("fmax", "fmin") for args in ((NAN, 1), (1, NAN))),
+    *(("tgamma", (x,), math.gamma(x)) for x in (-0.5, -1.5, -170.5, -1e-20, 1e-300, 171.5)),
+    ("tgamma", (0,), INF),
+    ("lbeta", (1e16, 0.5), math.lgamma(0.5) - 0.5 * math.log(1e16)),
+    ("lbeta", (2, 1e300), -2 * math.log(1e300)),
+    ("lbeta", (5000, 3), math.log(2 / (5000 * 5001 * 5002))),
+    *(("lchoose", (n, k), math.log(math.comb(n, k))) for n, k in ((10**18, 3), (10**15, 10**15 - 2), (10**9, 4000))),
+    ("lchoose", (1e6, 1e6 + 1), -INF),
+    *(("erf", (x,), math.erf(x)) for x in (1e-300, -1e-9, 0.499, 0.501, -7, INF)),
+    *(("tanh", (x,), math.tanh(x)) for x in (1e-300, -800, INF)),
+    *(("sinh", (x,), math.sinh(x)) for x in (1e-300, -700)),
+    *((name, (x,), getattr(math, name)(x)) for name in ("sin", "cos", "tan") for x in (1e-300, 1e9, -3e15, 1e22)),
+    ("pow", (-2, 101), -(2.0**101)),
+    ("pow", (0, -1.5), INF),
+    ("pow", (0, 0), 1),
+    ("log_mix", (0.5, -INF, -1e4), -1e4 - math.log(2)),
+]
+
+
+@pytest.mark.parametrize(("name", "args", "expected"), EXTREMES)
+def test_functions_at_extreme_arguments(name, args, expected):
+    args = np.array(args, float)[:, None]
+    with np.errstate(all="ignore"):
+        assert FUNCTIONS[name][1](*args)[0] == pytest.approx(expected, rel=1e-11, abs=0)
+    assert compiled("functions", list(FUNCTIONS).index(name), args)[0] == pytest.approx(expected, rel=1e-11, abs=0)
+
+
+def test_powers_and_logs_of_data_are_whole_where_they_should_be():
+    k = np.arange(1.0, 16)
+    np.testing.assert_array_equal(FUNCTIONS["log10"][1](FUNCTIONS["pow"][1](10.0, k)), k)
+    np.testing.assert_array_equal(FUNCTIONS["log2"][1](FUNCTIONS["pow"][1](2.0, k)), k)

@@ -1,11 +1,14 @@
 """Formulas and the model language."""
 
+import math
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from support import compiled_log_density, study_from, target_of, write
+from support import FAULTS, compiled_log_density, study_from, target_of, write
 
 from rwmh_cli import InputError, sample
 from rwmh_cli.targets.graph import evaluate
@@ -153,6 +156,17 @@ def test_groups_are_sorted_and_reports_keep_their_labels():
         ('y ~ normal(city == "Lim", 1)', "Did you mean 'Lima'", '"Lim'),
         ("y ~ normal(0, sigam)", "Did you mean 'sigma'", "sigam"),
         ("y ~ nromal(0, 1)", "Did you mean 'normal'", "nromal"),
+        ("target += weibull_lccdf(y | 2, sigma)", "log(1 - F), where F is 1 - exp(-(y / sigma)^alpha)", "weibull"),
+        ("target += normal_rng(0, 1)", "draws no random numbers", "normal_rng"),
+        ("target += log1m_exp(-sigma)", "Write log(1 - exp(x))", "log1m"),
+        ("target += asin(sigma)", "The functions are abs, atan", "asin"),
+        ("target += nromal_lpdf(y | 0, 1)", "normal_lpdf(y, mu, sigma)", "nromal"),
+        ("target += poisson_lpdf(n | 1)", "poisson_lpmf(y, rate)", "poisson"),
+        ("target += inv_lgoit(sigma)", "Did you mean 'inv_logit'", "inv"),
+        ("y ~ dnorm(0, 1)", "normal(mu, sigma). Arguments are Stan's, and never a precision", "dnorm"),
+        ("n ~ neg_binomial(1, 1)", "Choose from: normal", "neg"),
+        ("target += normal_lpdf(y | 0, 1) + normal_lpdf(beta | 0, 1)", "Use two lines", "normal_lpdf(beta"),
+        ("target += normal_lpdf(y | 0, 1) + normal_lpdf(alpha | 0, 1)", "Use two lines", "normal_lpdf(alpha"),
         ("y ~ normal(0)", "mu, sigma", "normal"),
         ("y ~ normal(0, -1)", "sigma must be above 0", "-1"),
         ("y ~ poisson(sigma)", "1.5 at data, item 1", "y"),
@@ -207,6 +221,104 @@ def test_a_model_that_would_blow_up_is_refused():
     lines = ["v0 = beta"] + [f"v{k + 1} = v{k}[i] + v{k}[j]" for k in range(60)]
     with pytest.raises(InputError, match="10,000 operations"):
         model("\n".join(lines), data=DATA | {"i": [2, 3, 1], "j": [3, 3, 1]})
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("target += normal_lpdf(y | 0, sigma) + normal_lpdf(sigma | 0, 1);", "count a prior 4 times"),
+        ("target += normal_lpdf(sigma | 0, 1) - (y - sigma)^2 / 2", "count a prior 4 times"),
+        ("target += normal_lpdf(y | 0, sigma) + sum(normal_lpdf(beta | 0, 1))", "count a prior 4 times"),
+        ("target += normal_lpdf(beta | 0, sigma) + exponential_lpdf(sigma | 1)", "count a prior 3 times"),
+        ("a = normal_lpdf(y | 0, sigma); b = cauchy_lpdf(sigma | 0, 1); c = a + b; target += 0.5 * c", "a prior"),
+        ("target += sum(normal_lpdf(y | 0, sigma) + normal_lpdf(sigma | 0, 1))", "a prior"),
+        ("target += log_mix(0.5, normal_lpdf(y | 0, 1), normal_lpdf(y | sigma, 1)) + log(sigma)", "once in Stan"),
+        ("target += normal_lpdf(y / sigma | 0, 1) - log(sigma)", "once in Stan"),
+        ("target += normal_lpdf(y | sigma, 1) - log(Phi(sigma))", r"two lines.*target \+= sum\(...\)"),
+    ],
+)
+def test_a_sum_that_stan_reads_otherwise_is_built_but_not_sampled(line, message):
+    assert re.search(f"line 4: .*{message}", model(line).refusal)
+
+
+def test_a_prior_that_would_count_once_a_row_stops_the_run():
+    text = "target += normal_lpdf(y | mu, 1) + normal_lpdf(mu | 0, 1);"
+    with pytest.raises(InputError, match=r"count a prior 10 times.* two lines"):
+        sample(target={"data": {"y": list(range(10))}, "parameters": ["mu"], "model": text})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "target += log_sum_exp(log(sigma) + normal_lpdf(y | 0, 1), log1m(sigma) + normal_lpdf(y | 1, 1))",
+        "target += log(sigma * exp(normal_lpdf(y | 0, 1)) + (1 - sigma) / 10)",
+        "target += if_else(n == 0, bernoulli_lpmf(1 | sigma), bernoulli_lpmf(0 | sigma) + poisson_lpmf(n | 2))",
+        "target += (n == 0) * log(sigma) + (n > 0) * (log1m(sigma) + poisson_lpmf(n | 2))",
+        "target += -log(sigma) - (y - beta[1])^2 / (2 * sigma^2)",
+        "target += sum(normal_lpdf(y | sigma, 1) - log(Phi(sigma)))",
+        "target += sum(normal_lpdf(y | sigma, 1)) + normal_lpdf(sigma | 0, 1)",
+        "target += normal_lpdf(y | sigma, 1) + poisson_lpmf(n | sigma) - log(2)",
+        "unused = normal_lpdf(y | sigma, 1) + normal_lpdf(sigma | 0, 1)",
+    ],
+)
+def test_elementwise_sums_keep_their_meaning(line):
+    assert model(line).refusal is None
+
+
+def test_elements_that_no_data_reach_are_noted():
+    (note,) = study_from((FAULTS / "unused_elements.yaml").read_text()).targets[0].notes
+    assert "30 elements of alpha, 27 have no data" in note and "{by: g}" in note
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "level = 2 * z; y ~ normal(level[g], 1)",
+        "z[2:3] ~ normal(z[1:2], 1); y[1] ~ normal(z[3], 1)",
+        "y ~ normal(z[1] + z[2] * g + z[3] * g^2, 1)",
+        "ll = normal_lpdf(y | z, 1); target += sum(ll); y[1] ~ normal(z[1], 1)",
+        "target += -z[1]^4",
+    ],
+)
+def test_ordinary_vectors_get_no_note(line):
+    data = {"y": [1, 2, 3], "g": [3, 1, 2]}
+    assert not target_of({"data": data, "parameters": {"z": {"size": 3}}, "model": f"z ~ normal(0, 1); {line}"}).notes
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper"), [(-1e16, 1e16), (-1e17, 1e17), (-1e17, math.inf), (-1e300, 1e300), (0, 1e300), (-1e20, 0)]
+)
+@pytest.mark.parametrize("settings", [{}, {"scales": 2, "iterations": 5000}])
+@pytest.mark.parametrize("kind", ["logpdf", "model"])
+def test_huge_bounds_cost_no_digits(lower, upper, settings, kind):
+    bounds = {"lower": lower, "upper": upper}
+    target = {"logpdf": "-x^2/2", **bounds}
+    if kind == "model":
+        target = {"parameters": {"x": bounds}, "model": "target += -x^2/2"}
+    row = sample(target=target, seed=1, **settings).estimates.row(0, named=True)
+    exact = stats.truncnorm(max(lower, -40), min(upper, 40))
+    assert row["ess_bulk"] > 400 and abs(row["mean"] - exact.mean()) < 4 * row["mcse_mean"]
+    assert row["sd"] == pytest.approx(exact.std(), rel=4 / math.sqrt(row["ess_bulk"]))
+
+
+@pytest.mark.parametrize(
+    ("declared", "transforms"),
+    [
+        ({"lower": -1e6, "upper": 1e6}, ("logit",)),
+        ({"lower": 1e17, "upper": 2e17}, ("logit",)),
+        ({"lower": 0, "upper": 1e300}, ("log",)),
+        ({"lower": -1e17, "upper": 1e17, "size": 2, "ordered": True}, ("identity", "log")),
+    ],
+)
+def test_only_a_far_bound_leaves_the_transform(declared, transforms):
+    (parameter,) = target_of({"parameters": {"x": declared}, "model": "x ~ normal(0, 1)"}).parameters
+    assert parameter.transforms == transforms
+
+
+def test_a_point_written_as_a_list_of_starts_is_explained():
+    target = {"parameters": {"b": {"size": 2}, "s": "real"}, "model": "target += log(b[2]) - b[1]^2 - s^2"}
+    with pytest.raises(InputError, match=r"one start a chain.*start: \{b: \[-1, 4.5\], s: -0.7\}"):
+        sample(target=target, start=[-1, 4.5, -0.7])
 
 
 WORDS = """y n city code beta sigma alpha target 0 1 2.5 1e999

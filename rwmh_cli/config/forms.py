@@ -42,10 +42,26 @@ _OTHER_KEYS = {
     "draws": "iterations",
     "family": "proposal",
     "init": "start",
-    **dict.fromkeys(("pdf", "density", "formula"), "logpdf"),
+    "formula": "logpdf",
     "min": "lower",
     "max": "upper",
+    **dict.fromkeys(("iter", "niter", "n_iter", "nsteps", "n_steps", "n_samples"), "iterations"),
+    **dict.fromkeys(("nchains", "n_chains"), "chains"),
+    **dict.fromkeys(("x0", "initial", "inits"), "start"),
+    **dict.fromkeys(("dimension", "ndim"), "dim"),
+    "params": "parameters",
+    "random_seed": "seed",
+    "thinning": "thin",
 }
+# Keys of other tools that have no twin here, by a key of the section where people look for them.
+_KEYS_WITHOUT_TWIN = {
+    **dict.fromkeys(("pdf", "density"), ("logpdf", "Give the log of the density, as 'logpdf'.")),
+    **dict.fromkeys(
+        ("args", "kwargs"),
+        ("target", "A Python target gets the point alone. Bind other arguments first, as with functools.partial."),
+    ),
+}
+_OTHER_SAMPLERS = ("mala", "langevin", "hmc", "nuts", "gibbs", "slice", "pcn", "independence", "independent")
 
 
 class Problem(Exception):
@@ -100,6 +116,8 @@ def name_among(choices: Iterable[str], kind: str) -> Any:
             cure = suggest(name, names)
             if any(mark in value for mark in "(^*,"):
                 cure = _OTHER_FORMS[kind]
+            elif kind == "family" and name in _OTHER_SAMPLERS:
+                cure = f"That is another sampler; here a proposal is the distribution of a random walk's steps. {cure}"
             raise Problem((), f"unknown {kind} '{value[:60]}'. {cure}")
         return name
 
@@ -112,6 +130,14 @@ def or_short(section: Any, short: Any, expand: Callable[[Any], Any]) -> Any:
         lambda v: expand(v) if isinstance(v, str) else v, json_schema_input_type=short | section
     )
     return Annotated[section, validator]
+
+
+def _key_advice(key: str, known: list[str]) -> str:
+    beside, advice = _KEYS_WITHOUT_TWIN.get(key, ("", ""))
+    if beside in known:
+        return advice
+    meant = _OTHER_KEYS.get(key, "")
+    return suggest(meant if meant in known else key, known)
 
 
 class Section(BaseModel):
@@ -127,8 +153,7 @@ class Section(BaseModel):
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         for key in values if cls.model_config["extra"] == "forbid" else ():
             if key not in fields:
-                meant = _OTHER_KEYS.get(key, "")
-                raise Problem((key,), f"unknown key. {suggest(meant if meant in fields else str(key), fields)}")
+                raise Problem((key,), f"unknown key. {_key_advice(str(key), list(fields))}")
         given = {key: value for key, value in values.items() if value is not None}
         for key, field in fields.items():
             if field.is_required() and key not in given:

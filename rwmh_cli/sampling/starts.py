@@ -1,5 +1,6 @@
 """Where chains begin: the user's points, exact draws of the target, or dispersed points of finite density."""
 
+import textwrap
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from rwmh_cli.targets.target import Target
 
 _ATTEMPTS = 200
 _JUST_INSIDE = 1e-6
+_LONGEST_EXAMPLE = 200  # characters
 
 
 class StartError(InputError):
@@ -30,6 +32,8 @@ class Start:
 def start_chains(mover: Mover, given: Floats, seed: int) -> Start:
     """`given` is (chain, coordinate), with NaN where the choice is ours. Every scale starts from the same points."""
     engine, target, free = mover.engine, mover.engine.target, np.isnan(given)
+    if target.refusal:
+        raise InputError(target.refusal)
     points, failing, exact = given, np.ones(len(given), bool), False
     for attempt in range(_ATTEMPTS):
         if free.any():
@@ -48,7 +52,8 @@ def start_chains(mover: Mover, given: Floats, seed: int) -> Start:
         if (fixed := failing & ~free.any(axis=1)).any():
             chain = int(fixed.argmax())
             state = "infinite" if logp[chain] > 0 else "zero or undefined (NaN)"
-            raise StartError(f"the density is {state} at {_locate(target, points[chain])}. Start where it is finite.")
+            place = _locate(target, points[chain])
+            raise StartError(f"the density is {state} at {place}. {_start_advice(target, given)}")
         if attempt == 0:
             first_try = points[failing.argmax()]
         if attempt == _ATTEMPTS - 2 and not failing.all() and free.all():
@@ -67,6 +72,21 @@ def _candidates(target: Target, uniforms: Floats, attempt: int) -> tuple[Floats,
         # Stan's default of (-2, 2) on the free scale, then ever wider and narrower ranges in turn.
         reach = 2.0 * 1.2 ** (max(attempt - 20, 0) // 2 * (1 if attempt % 2 else -0.2))
         return to_own_units(target.parameters, reach * (2 * uniforms - 1)), False
+
+
+def _start_advice(target: Target, given: Floats) -> str:
+    """A flat list with a number for each parameter was most likely meant as one point."""
+    if not (len(given) == target.dim > 1 and (given == given[:, :1]).all() and (given != given[0]).any()):
+        return "Start where it is finite."
+    entries = []
+    for parameter in target.parameters:
+        numbers = ", ".join(f"{number:.10g}" for number in given[parameter.positions, 0])
+        entries.append(f"{parameter.name}: {numbers if parameter.size is None else f'[{numbers}]'}")
+    by_name = textwrap.shorten(", ".join(entries), _LONGEST_EXAMPLE, placeholder=" ...")
+    return (
+        "A list is one start a chain, so each of its numbers was used for every parameter. "
+        f"To give one point, write start: {{{by_name}}}."
+    )
 
 
 def _locate(target: Target, point: Floats) -> str:

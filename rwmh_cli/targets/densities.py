@@ -16,6 +16,7 @@ from rwmh_cli.targets.functions import (
     log,
     log1p,
     log1p_exp,
+    log_rising_excess,
     ratio,
     square,
     times_log,
@@ -26,18 +27,12 @@ from rwmh_cli.targets.graph import Value, where
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
-def _log_rising_excess(a: Value, n: Value) -> Value:
-    """lgamma(a + n) - lgamma(a) - n log(a). For large a the terms cancel, so Stirling's series takes over."""
-    stirling = (a + n - 0.5) * log1p(ratio(n, a)) - n - ratio(n, 12.0 * a * (a + n))
-    return where(a > 1e3, stirling, lgamma(a + n) - lgamma(a) - n * log(a))
-
-
 def normal(y: Value, mu: Value, sigma: Value) -> Value:
     return -0.5 * square(ratio(y - mu, sigma)) - log(sigma) - _HALF_LOG_TWO_PI
 
 
 def student_t(y: Value, nu: Value, mu: Value, sigma: Value) -> Value:
-    constant = _log_rising_excess(0.5 * nu, 0.5) - _HALF_LOG_TWO_PI - log(sigma)
+    constant = log_rising_excess(0.5 * nu, 0.5) - _HALF_LOG_TWO_PI - log(sigma)
     return constant - 0.5 * (nu + 1.0) * log1p(ratio(square(ratio(y - mu, sigma)), nu))
 
 
@@ -115,7 +110,7 @@ def poisson_log(y: Value, alpha: Value) -> Value:
 
 
 def neg_binomial_2(y: Value, mu: Value, phi: Value) -> Value:
-    return _log_rising_excess(phi, y) - lgamma(y + 1.0) + times_log(y, mu) - (y + phi) * log1p(ratio(mu, phi))
+    return log_rising_excess(phi, y) - lgamma(y + 1.0) + times_log(y, mu) - (y + phi) * log1p(ratio(mu, phi))
 
 
 @dataclass(frozen=True)

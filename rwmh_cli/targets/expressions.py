@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
@@ -15,7 +15,9 @@ from rwmh_cli.targets import functions
 from rwmh_cli.targets.densities import DISTRIBUTIONS
 from rwmh_cli.targets.graph import Expr, Value, dot, parameters, size_of, take, total, where
 from rwmh_cli.targets.parameters import numbered
+from rwmh_cli.targets.repeats import Tally, combined
 from rwmh_cli.targets.syntax import Node, Text
+from rwmh_cli.targets.unknown import DENSITY_CALLS, distribution_advice, function_advice
 
 MOST_OPERATIONS = 10_000
 CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
@@ -33,10 +35,8 @@ _OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
     "==": lambda a, b: where(functions.equal(a, b), 1.0, 0.0),
     "!=": lambda a, b: where(functions.equal(a, b), 0.0, 1.0),
 }
-_DENSITY_CALLS = {f"{name}_{'lpmf' if d.discrete else 'lpdf'}": name for name, d in DISTRIBUTIONS.items()}
 _PAIRWISE = {"max": functions.larger, "min": functions.smaller, "log_sum_exp": functions.log_sum_exp}
-_FUNCTION_NAMES = (*functions.FUNCTIONS, *_DENSITY_CALLS, *_PAIRWISE, "sum", "mean", "sd", "dot")
-_OTHER_SPELLINGS = {"ln": "log", "expit": "inv_logit", "sigmoid": "inv_logit", "laplace": "double_exponential"}
+_FUNCTION_NAMES = (*functions.FUNCTIONS, *_PAIRWISE, "sum", "mean", "sd", "dot")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Term:
     value: Value
     groups: Groups | None = None
     by_row: bool = False  # its elements follow the rows of the data
+    tally: Tally = field(default_factory=Tally)
 
     @property
     def size(self) -> int | None:
@@ -78,9 +79,7 @@ class Scope:
     def density(self, name: str, call: Node, nodes: tuple[Node, ...]) -> Term:
         """A distribution's elementwise log-density. Data that breaks one of its rules is an error."""
         if name not in DISTRIBUTIONS:
-            raise self.text.error(
-                call.at, f"Unknown distribution '{name}'. {self._suggest(name, tuple(DISTRIBUTIONS))}"
-            )
+            raise self.text.error(call.at, f"Unknown distribution '{name}'. {distribution_advice(name)}")
         distribution = DISTRIBUTIONS[name]
         if len(nodes) != len(distribution.arguments):
             takes = distribution.arguments[len(nodes) - len(call.args) :]
@@ -100,7 +99,7 @@ class Scope:
             # Inside a mixture, a value may lie outside one component's support.
             if rule and not isinstance(holds, Expr) and (place or rule.whole or len(nodes) > len(call.args)):
                 self._require(rule.holds(term.value, *known), term, node, f"{role} must be {rule.description}")
-        return result
+        return replace(result, tally=Tally(has_density=True, has_prior=isinstance(values[0], Expr)))
 
     def _require(self, holds: Value, term: Term, node: Node, demand: str, cure: str = "") -> None:
         if np.all(holds):
@@ -117,13 +116,14 @@ class Scope:
             case "name":
                 return self._named(node)
             case "negate":
-                return self._combine(operator.neg, [self.term(node.args[0])], node.args)
+                return self._combine(operator.neg, [self.term(node.args[0])], node.args, "negate")
             case "chain" if node.args[1].text in ("==", "!=") and node.args[2].kind == "label":
                 return self._indicator(*node.args)
             case "chain":
                 result = self.term(node.args[0])
                 for sign, operand in zip(node.args[1::2], node.args[2::2], strict=True):
-                    result = self._combine(_OPERATORS[sign.text], [result, self.term(operand)], (node, operand))
+                    operands = [result, self.term(operand)]
+                    result = self._combine(_OPERATORS[sign.text], operands, (node, operand), sign.text)
                 return result
             case "call":
                 return self._call(node)
@@ -133,7 +133,7 @@ class Scope:
 
     def _indicator(self, column: Node, sign: Node, label: Node) -> Term:
         """1 in the rows where a column has (==) or lacks (!=) a label."""
-        if not (self.table and self._is_column(column)):
+        if not (self.table and self.is_column(column)):
             self.term(column)
             raise self.text.error(column.at, "Only a data column can be compared with text.")
         labels, codes = self.table.labels(column.text)
@@ -146,13 +146,13 @@ class Scope:
             raise self.text.error(label.at, f"{problem} {suggest(label.text, groups.labels)}")
         return groups.labels.index(label.text)
 
-    def _is_column(self, node: Node) -> bool:
+    def is_column(self, node: Node) -> bool:
         return (
             node.kind == "name" and node.text not in self.names and bool(self.table and node.text in self.table.names)
         )
 
     def _named(self, node: Node) -> Term:
-        if self.table and self._is_column(node):
+        if self.table and self.is_column(node):
             if node.text not in self._columns:
                 numbers = self._numbers(self.table, node.text)
                 self._columns[node.text] = Term(numbers[()], by_row=numbers.ndim > 0)
@@ -177,29 +177,35 @@ class Scope:
             )
             raise InputError(f"{str(error).partition(' Write ')[0]} {cure}") from None
 
-    def _suggest(self, name: str, choices: tuple[str, ...]) -> str:
-        return suggest(_OTHER_SPELLINGS.get(name, name), choices)
-
-    def _combine(self, function: Callable[..., Value], terms: list[Term], nodes: tuple[Node, ...]) -> Term:
+    def _combine(
+        self, function: Callable[..., Value], terms: list[Term], nodes: tuple[Node, ...], name: str = ""
+    ) -> Term:
         """Applies an elementwise function to terms whose elements line up."""
         vectors = [(term, node) for term, node in zip(terms, nodes, strict=True) if term.size is not None]
         grouped, grouped_node = next(((t, n) for t, n in vectors if t.groups), (Term(0.0), nodes[0]))
         by_row = any(term.by_row for term in terms)
+        # Indexing a prior to fit the rows would count it once a row.
+        adds_prior = name in ("+", "-") and any(term.tally.has_prior for term in terms)
+        two_lines = "Use two lines, each with its own target +=." if adds_prior else None
         if grouped.groups and by_row and not self._rows_are(grouped.groups):
             problem = f"This has an element for each {grouped.groups.column}, not for each row."
-            raise self.text.error(grouped_node.at, f"{problem} Index it, as in name[{grouped.groups.column}].")
+            cure = two_lines or f"Index it, as in name[{grouped.groups.column}]."
+            raise self.text.error(grouped_node.at, f"{problem} {cure}")
         for term, node in vectors:
             if term.size != vectors[0][0].size:
                 problem = f"This has {term.size} elements, but what it is combined with has {vectors[0][0].size}."
-                raise self.text.error(node.at, f"{problem} Index one of them, or use dot(X, beta).")
+                cure = two_lines or "Index one of them, or use dot(X, beta)."
+                raise self.text.error(node.at, f"{problem} {cure}")
             if term.groups and grouped.groups and term.groups.labels != grouped.groups.labels:
                 problem = f"This goes by {term.groups.column}, but what it is combined with by {grouped.groups.column}."
-                raise self.text.error(node.at, f"{problem} Index each by its column.")
+                raise self.text.error(node.at, f"{problem} {two_lines or 'Index each by its column.'}")
+        values = [term.value for term in terms]
         with np.errstate(all="ignore"):
-            value = function(*(term.value for term in terms))
+            value = function(*values)
             if vectors and size_of(value) is None:
                 value = value + np.zeros(vectors[0][0].size or 1)
-        return Term(value, grouped.groups, by_row)
+        tally = combined(name, values, [term.tally for term in terms], [node.at for node in nodes])
+        return Term(value, grouped.groups, by_row, tally)
 
     def _rows_are(self, groups: Groups) -> bool:
         """Whether the data has one row a group, in the groups' order."""
@@ -208,12 +214,12 @@ class Scope:
 
     def _call(self, node: Node) -> Term:
         name, count = node.text, len(node.args)
-        if name in _DENSITY_CALLS:
-            return self.density(_DENSITY_CALLS[name], node, node.args)
+        if name in DENSITY_CALLS:
+            return self.density(DENSITY_CALLS[name], node, node.args)
         if name in CONSTANTS and not count:
             return Term(CONSTANTS[name])
         if name not in _FUNCTION_NAMES:
-            raise self.text.error(node.at, f"Unknown function '{name}'. {self._suggest(name, _FUNCTION_NAMES)}")
+            raise self.text.error(node.at, f"Unknown function '{name}'. {function_advice(name, _FUNCTION_NAMES)}")
         takes = functions.FUNCTIONS[name][0] if name in functions.FUNCTIONS else 2 if name == "dot" else 1
         if count != takes and not (name in _PAIRWISE and count > 1):
             raise self.text.error(node.at, f"{name} takes {takes} argument(s), not {count}.")
@@ -221,10 +227,10 @@ class Scope:
             return self._dot(node)
         terms = [self.term(arg) for arg in node.args]
         if name in functions.FUNCTIONS:
-            return self._combine(functions.FUNCTIONS[name][1], terms, node.args)
+            return self._combine(functions.FUNCTIONS[name][1], terms, node.args, name)
         if count > 1:
-            return self._combine(lambda *values: reduce(_PAIRWISE[name], values), terms, node.args)
-        return Term(self._reduce(node, terms[0]))
+            return self._combine(lambda *values: reduce(_PAIRWISE[name], values), terms, node.args, name)
+        return Term(self._reduce(node, terms[0]), tally=terms[0].tally.settled())
 
     def _reduce(self, node: Node, term: Term) -> Value:
         size = np.float64(term.size or 1)
@@ -257,19 +263,19 @@ class Scope:
         if vector.size is None:
             raise self.text.error(node.at, "Only a vector can be indexed. Declare one under parameters, with a size.")
         if vector.groups and (found := self._by_label(vector.groups, node)) is not None:
-            return Term(take(vector.value, found), by_row=np.ndim(found) > 0)
+            return Term(take(vector.value, found), by_row=np.ndim(found) > 0, tally=vector.tally)
         if node.kind == "slice":
             first, last = (self._positions(end, vector.size)[0] for end in node.args)
             if np.ndim(first) or np.ndim(last) or last < first:
                 raise self.text.error(node.at, "A range is two numbers, the smaller first.")
-            return Term(take(vector.value, np.arange(int(first), int(last) + 1)))
+            return Term(take(vector.value, np.arange(int(first), int(last) + 1)), tally=vector.tally)
         positions, index = self._positions(node, vector.size)
-        return replace(index, value=take(vector.value, positions))
+        return replace(index, value=take(vector.value, positions), tally=vector.tally)
 
     def _by_label(self, groups: Groups, node: Node) -> int | Ints | None:
         """Positions for a label or a column of labels. None means that the index is a position."""
         position = {label: place for place, label in enumerate(groups.labels)}
-        if self.table and self._is_column(node):
+        if self.table and self.is_column(node):
             labels, codes = self.table.labels(node.text)
             positions = np.array([position.get(label, -1) for label in labels])[codes]
             if positions.min() < 0:
@@ -287,7 +293,8 @@ class Scope:
         return None
 
     def _positions(self, node: Node, size: int) -> tuple[int | Ints, Term]:
-        cure = f"For groups with other codes, declare the vector with {{by: {node.text}}}." * self._is_column(node)
+        by_column = f"For groups with other codes, declare the vector with {{by: {node.text}}}."
+        cure = by_column if self.is_column(node) else ""
         try:
             index = self.term(node)
         except InputError as error:

@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from rwmh_cli.targets.graph import Expr, Value, apply, where
 
 _LARGEST_UNROLLED_POWER = 64
+_STIRLING_FROM = 1e3  # above this, a difference of two lgammas loses more than Stirling's series does
 
 divide, equal = partial(apply, "div"), partial(apply, "equal")
 exp, expm1, log1p, log1p_exp = (partial(apply, op) for op in ("exp", "expm1", "log1p", "log1p_exp"))
@@ -37,10 +40,22 @@ def power(base: Value, exponent: Value) -> Value:
             return base
         even = square(power(base, exponent // 2))
         return even * base if exponent % 2 else even
+    if not isinstance(base, Expr) and not isinstance(exponent, Expr):
+        return _of_data(np.power, base, exponent)
     magnitude = exp(exponent * log(abs(base)))
     half = 0.5 * exponent
     sign = where(equal(floor(half), half), 1.0, where(equal(floor(exponent), exponent), -1.0, math.nan))
     return where(equal(exponent, 0.0), 1.0, where(base < 0.0, sign * magnitude, magnitude))
+
+
+def _of_data(function: np.ufunc, *args: Value) -> Value:
+    """NumPy's own function, by which 2^k and log10(1000) are whole numbers. Literals stay literals."""
+    result = function(*args)
+    return float(result) if all(type(arg) is float for arg in args) else result
+
+
+def _log_to(base: float, function: np.ufunc, x: Value) -> Value:
+    return log(x) / math.log(base) if isinstance(x, Expr) else _of_data(function, x)
 
 
 def times_log(factor: Value, x: Value) -> Value:
@@ -61,6 +76,11 @@ def smaller(a: Value, b: Value) -> Value:
     return -larger(-a, -b)
 
 
+def _fmax(a: Value, b: Value) -> Value:
+    """The larger of two values, or the other if one is NaN."""
+    return where(a < b, b, where(equal(a, a), a, b))
+
+
 def inv_logit(x: Value) -> Value:
     return divide(1.0, 1.0 + exp(-x))
 
@@ -74,28 +94,46 @@ def log_mix(weight: Value, a: Value, b: Value) -> Value:
     return log_sum_exp(log(weight) + a, log1p(-weight) + b)
 
 
+def _stirling_excess(a: Value, n: Value) -> Value:
+    return (a + n - 0.5) * log1p(ratio(n, a)) - n - ratio(n, 12.0 * a * (a + n))
+
+
+def log_rising_excess(a: Value, n: Value) -> Value:
+    """lgamma(a + n) - lgamma(a) - n log(a). For large a the terms cancel, so Stirling's series takes over."""
+    return where(a > _STIRLING_FROM, _stirling_excess(a, n), lgamma(a + n) - lgamma(a) - n * log(a))
+
+
 def lbeta(a: Value, b: Value) -> Value:
-    return lgamma(a) + lgamma(b) - lgamma(a + b)
+    of_a, of_b = lgamma(a), lgamma(b)
+    a, b = apply("as_float", a), apply("as_float", b)
+    less = a < b
+    small, large = where(less, a, b), where(less, b, a)
+    lopsided = where(less, of_a, of_b) - small * log(large) - _stirling_excess(large, small)
+    return where(large > _STIRLING_FROM * (1.0 + abs(small)), lopsided, of_a + of_b - lgamma(a + b))
 
 
 def lchoose(n: Value, k: Value) -> Value:
-    return lgamma(n + 1.0) - lgamma(k + 1.0) - lgamma(n - k + 1.0)
+    of_k, of_rest, less = lgamma(k + 1.0), lgamma(n - k + 1.0), k < n - k
+    small, large = where(less, k, n - k), where(less, n - k, k) + 1.0
+    lopsided = small * log(large) + _stirling_excess(large, small) - where(less, of_k, of_rest)
+    return where(large > _STIRLING_FROM * (1.0 + abs(small)), lopsided, lgamma(n + 1.0) - of_k - of_rest)
 
 
-def _tanh(x: Value) -> Value:
-    shrink = expm1(-2.0 * abs(x))
-    return where(x < 0.0, 1.0, -1.0) * divide(shrink, 2.0 + shrink)
+def _tgamma(x: Value) -> Value:
+    # Below 0 the sign changes at each whole number, where there is no value.
+    whole = floor(x)
+    sign = where(equal(whole, x), math.nan, where(equal(floor(0.5 * whole), 0.5 * whole), 1.0, -1.0))
+    return where(x < 0.0, sign, 1.0) * exp(lgamma(x))
 
 
 FUNCTIONS: dict[str, tuple[int, Callable[..., Value]]] = {
-    **{name: (1, partial(apply, name)) for name in ("abs", "atan", "cos", "erfc", "exp", "expm1", "floor")},
-    **{name: (1, partial(apply, name)) for name in ("lgamma", "log1p", "log1p_exp", "sin", "sqrt")},
+    **{name: (1, partial(apply, name)) for name in ("abs", "atan", "cos", "erf", "erfc", "exp", "expm1", "floor")},
+    **{name: (1, partial(apply, name)) for name in ("lgamma", "log1p", "log1p_exp", "sin", "sqrt", "tanh")},
     "ceil": (1, lambda x: -floor(-x)),
     "cosh": (1, lambda x: 0.5 * (exp(x) + exp(-x))),
-    "erf": (1, lambda x: 1.0 - erfc(x)),
     "fabs": (1, abs),
-    "fmax": (2, larger),
-    "fmin": (2, smaller),
+    "fmax": (2, _fmax),
+    "fmin": (2, lambda a, b: -_fmax(-a, -b)),
     "if_else": (3, lambda condition, chosen, otherwise: where(equal(condition, 0.0), otherwise, chosen)),
     "inv": (1, lambda x: divide(1.0, x)),
     "inv_cloglog": (1, lambda x: -expm1(-exp(x))),
@@ -104,10 +142,10 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Value]]] = {
     "lbeta": (2, lbeta),
     "lchoose": (2, lchoose),
     "log": (1, log),
-    "log10": (1, lambda x: log(x) / math.log(10)),
+    "log10": (1, partial(_log_to, 10, np.log10)),
     "log1m": (1, lambda x: log1p(-x)),
     "log1m_inv_logit": (1, lambda x: -log1p_exp(x)),
-    "log2": (1, lambda x: log(x) / math.log(2)),
+    "log2": (1, partial(_log_to, 2, np.log2)),
     "log_inv_logit": (1, lambda x: -log1p_exp(-x)),
     "log_mix": (3, log_mix),
     "logit": (1, lambda p: log(p) - log1p(-p)),
@@ -117,6 +155,5 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Value]]] = {
     "square": (1, square),
     "step": (1, lambda x: where(x < 0.0, 0.0, 1.0)),
     "tan": (1, lambda x: divide(sin(x), cos(x))),
-    "tanh": (1, _tanh),
-    "tgamma": (1, lambda x: where(x > 0.0, exp(lgamma(x)), math.nan)),
+    "tgamma": (1, _tgamma),
 }

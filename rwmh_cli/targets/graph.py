@@ -32,6 +32,7 @@ ELEMENTWISE: dict[str, tuple[Callable[..., Any], str]] = {
     "mul": (np.multiply, "{} * {}"),
     "div": (np.divide, "{} / {}"),
     "neg": (np.negative, "-{}"),
+    "as_float": (np.positive, "{}"),  # says that what follows needs no more than a float holds; see `tails`
     "less": (np.less, "{} < {}"),
     "at_most": (np.less_equal, "{} <= {}"),
     "equal": (np.equal, "{} == {}"),
@@ -46,10 +47,13 @@ ELEMENTWISE: dict[str, tuple[Callable[..., Any], str]] = {
     "log1p": (np.log1p, "log1p({})"),
     "log1p_exp": (lambda x: np.logaddexp(0.0, x), "log1p_exp({})"),
     "lgamma": (_gammaln, "lgamma({})"),
-    "cos": (np.cos, f"cos_sin_turn({{}} * {0.5 / math.pi})[0]"),
-    "sin": (np.sin, f"cos_sin_turn({{}} * {0.5 / math.pi})[1]"),
+    "cos": (np.cos, "cos_sin({})[0]"),
+    "sin": (np.sin, "cos_sin({})[1]"),
     "atan": (vecmath.atan, "atan({})"),
+    "tanh": (np.tanh, "tanh({})"),
+    "erf": (vecmath.erf, "erf({})"),
     "erfc": (vecmath.erfc, "erfc({})"),
+    "erfcx": (vecmath.erfcx, "erfcx({})"),
 }
 _serial_numbers = itertools.count()
 
@@ -68,10 +72,10 @@ class Expr:
         self.serial = next(_serial_numbers)
 
     def __add__(self, other: Value) -> Value:
-        return self if _is_literal(other, 0) else apply("add", self, other)
+        return self if is_literal(other, 0) else apply("add", self, other)
 
     def __sub__(self, other: Value) -> Value:
-        return self if _is_literal(other, 0) else apply("sub", self, other)
+        return self if is_literal(other, 0) else apply("sub", self, other)
 
     def __rsub__(self, other: Value) -> Value:
         return apply("sub", other, self)
@@ -79,7 +83,7 @@ class Expr:
     def __mul__(self, other: Value) -> Value:
         if self.op == "neg" and not isinstance(other, Expr):
             return self.args[0] * -other
-        return self if _is_literal(other, 1) else apply("mul", self, other)
+        return self if is_literal(other, 1) else apply("mul", self, other)
 
     def __truediv__(self, other: Value) -> Value:
         hoistable = not isinstance(other, Expr) or (other.size is None and self.size is not None)
@@ -112,7 +116,7 @@ class Expr:
     __radd__, __rmul__, __rand__ = __add__, __mul__, __and__
 
 
-def _is_literal(value: Value, number: float) -> bool:
+def is_literal(value: Value, number: float) -> bool:
     return type(value) in (int, float) and value == number
 
 
@@ -161,6 +165,22 @@ def in_order(roots: Iterable[Value], enter: Callable[[Expr], bool] = lambda _: T
             found.add(node)
             waiting.extend(node.args if enter(node) else ())
     return sorted(found, key=operator.attrgetter("serial"))
+
+
+def are_same(first: Value, second: Value) -> bool:
+    """Whether two values are the same operations on the same parameters and numbers."""
+    waiting, seen = [(first, second)], set()
+    while waiting:
+        a, b = waiting.pop()
+        if not (isinstance(a, Expr) and isinstance(b, Expr)):
+            if isinstance(a, Expr) or isinstance(b, Expr) or not np.array_equal(a, b):
+                return False
+        elif a is not b and (a, b) not in seen:
+            if (a.op, a.size) != (b.op, b.size):
+                return False
+            seen.add((a, b))
+            waiting += [(a.detail, b.detail), *zip(a.args, b.args, strict=True)]
+    return True
 
 
 def is_elementwise_vector(node: Expr) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 import numpy as np
@@ -16,7 +16,9 @@ from rwmh_cli.targets.marginal import Marginal
 from rwmh_cli.targets.parameters import RESERVED_NAMES, Parameter, element_names, numbered, point_of
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.syntax import Node, Statement, Text, parse_formula, parse_model
+from rwmh_cli.targets.tails import keep_tails
 from rwmh_cli.targets.target import Target
+from rwmh_cli.targets.unused import Line, unused_notes
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Declaration:
 @lru_cache(maxsize=32)
 def formula_target(text: Text, lower: float, upper: float, dim: int, starts: tuple[float, ...]) -> Target:
     tree, x = parse_formula(text), parameters(0, None)
-    one = Scope(text, {"x": Term(x)}).term(tree).value
+    (one,) = keep_tails(Scope(text, {"x": Term(x)}).term(tree).value)
     declared = point_of(dim, lower, upper)
     point = parameters(0, declared[0].size)
     copies = rebuild(one, lambda node: node is not x, lambda leaf: point if leaf is x else leaf)
@@ -74,7 +76,9 @@ def model_target(
     for name, columns in matrices.items():
         names[name] = _matrix(name, columns, table, names)
     scope = Scope(text, names, table)
-    terms = [(text.line_at(s.left.at)[0].strip(), term) for s in statements if (term := _run(s, scope)) is not None]
+    written = [(statement, term) for statement in statements if (term := _run(statement, scope)) is not None]
+    lines = [text.line_at(statement.left.at)[0].strip() for statement, _ in written]
+    terms = list(zip(lines, keep_tails(*(term.value for _, term in written)), strict=True))
     mentioned = {
         node.text for s in statements for side in (s.left, s.right) for node in side.walk() if node.kind == "name"
     }
@@ -86,8 +90,31 @@ def model_target(
         raise text.error(0, "The model has no line with ~ or target +=, so it defines no density.")
     assigned = [statement.left.text for statement in statements if statement.sign == "="]
     reports = tuple(_report(name, assigned, scope) for name in dict.fromkeys(reported))
-    log_density = sum((term for _, term in terms), 0.0)
-    return Target("the model", declared, log_density, reports=reports, terms=tuple(terms), is_model=True)
+    repeat = next((term.tally.repeat for _, term in written if term.tally.repeat), None)
+    uses = [_use(statement, term, scope) for statement, term in written]
+    return Target(
+        "the model",
+        declared,
+        sum((term for _, term in terms), 0.0),
+        reports=reports,
+        terms=tuple(terms),
+        is_model=True,
+        refusal=str(text.error(repeat.at, repeat.problem)) if repeat else None,
+        notes=unused_notes(declared, uses, _index_columns(statements, declarations, scope)),
+    )
+
+
+def _use(statement: Statement, term: Term, scope: Scope) -> Line:
+    # A sum over rows no longer goes by row, so the line's own names are looked at too.
+    has_data = term.by_row or any(map(scope.is_column, statement.right.walk()))
+    return Line(term.value, has_data, statement.left.text if statement.sign == "~" else None)
+
+
+def _index_columns(statements: list[Statement], declarations: list[Declaration], scope: Scope) -> dict[str, str]:
+    """For each vector with a size, a data column that indexes it or another vector of that size."""
+    indexed = [node for s in statements for side in (s.left, s.right) for node in side.walk() if node.kind == "index"]
+    by_size = {scope.term(node.args[0]).size: node.args[1].text for node in indexed if scope.is_column(node.args[1])}
+    return {item.name: by_size[item.size] for item in declarations if item.size in by_size}
 
 
 def _columns_used(
@@ -135,18 +162,18 @@ def _matrix(name: str, columns: tuple[str, ...], table: Table | None, names: Col
     return Term(np.column_stack(vectors), by_row=True)
 
 
-def _run(statement: Statement, scope: Scope) -> Value | None:
+def _run(statement: Statement, scope: Scope) -> Term | None:
     """The line's contribution to the log-density, or None for an assignment."""
     left, right, text = statement.left, statement.right, scope.text
     if statement.sign == "~":
         if right.kind != "call":
             raise text.error(right.at, "The right of ~ is one distribution, such as normal(0, 1).")
         _check_needs_no_jacobian(left, scope)
-        return total(scope.density(right.text, right, (left, *right.args)).value)
+        return _summed(scope.density(right.text, right, (left, *right.args)))
     if statement.sign == "+=":
         if (left.kind, left.text) != ("name", "target"):
             raise text.error(left.at, "Only target can be on the left of +=.")
-        return total(scope.term(right).value)
+        return _summed(scope.term(right))
     if left.kind != "name":
         raise text.error(left.at, "The left of = is a new name, without an index: a line applies to whole vectors.")
     if left.text in scope.names or left.text in RESERVED_NAMES:
@@ -154,6 +181,10 @@ def _run(statement: Statement, scope: Scope) -> Value | None:
         raise text.error(left.at, f"'{left.text}' is {reason}. Choose another name.")
     scope.names[left.text] = scope.term(right)
     return None
+
+
+def _summed(term: Term) -> Term:
+    return replace(term, value=total(term.value), groups=None)
 
 
 def _check_needs_no_jacobian(left: Node, scope: Scope) -> None:
@@ -175,4 +206,4 @@ def _report(name: str, assigned: list[str], scope: Scope) -> tuple[tuple[str, ..
     if not isinstance(term.value, Expr):
         raise KeywordError("report", f"'{name}' depends on no parameter, so it has no posterior. Remove it.")
     labels = term.groups.labels if term.groups else None if term.size is None else numbered(term.size)
-    return element_names(name, labels), term.value
+    return element_names(name, labels), keep_tails(term.value)[0]

@@ -10,8 +10,8 @@ from rwmh_cli.targets.functions import exp, inv_logit, log, log1p_exp
 from rwmh_cli.targets.graph import Value, parameters, total, where
 
 RESERVED_NAMES = ("chain", "draw", "iteration", "logp", "accepted", "target")
-# A value that is measured from a bound this far away keeps only half of its digits.
-FAR = 1e8
+# A value near 1 that is measured from a bound further away than this keeps fewer than ten digits.
+FAR = 1e6
 
 
 @dataclass(frozen=True)

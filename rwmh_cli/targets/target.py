@@ -27,6 +27,7 @@ class Target:
     reports: tuple[tuple[tuple[str, ...], Value], ...] = ()  # derived quantities, with their elements' names
     terms: tuple[tuple[str, Value], ...] = field(default=(), repr=False)  # the lines that the user wrote
     is_model: bool = False
+    refusal: str | None = None  # why it must not be sampled; a finished run of it can still be opened
     notes: tuple[str, ...] = ()  # what the user should know about how the model or its data was read
 
     @cached_property
