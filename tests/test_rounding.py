@@ -48,6 +48,8 @@ def test_a_wall_that_rounding_made_is_named(formula, low, high):
         ({"logpdf": "uniform_lpdf(x | 0.1, 0.7)"}, 0, 1),
         ({"logpdf": "-x^2/2 - exp(1e5 * x)"}, -5, 1),  # overflows only where the density is 0 anyway
         ({"logpdf": "-x^2/2 + log(fmax(0, 1 - x^2))"}, -1, 1),
+        ({"logpdf": "-x^2 + floor(floor(x) / 2) + floor(3 * fmin(x, 0.5) + 0.5)"}, -4, 4),
+        ({"logpdf": "x^2/4 + log(1 - (0.3 * Phi(x) + 0.6 * Phi(x + 1) + 0.1 * Phi(x - 1))) + 3 * x"}, 0, 20),
         ({"logpdf": "-floor(abs(x))"}, -12, 12),
         ({"data": {"y": [0.3, 2.1]}, "parameters": ["theta"], "model": "y ~ uniform(0, theta)"}, 0, 50),
         ("cauchy", -100, 100),
@@ -67,6 +69,17 @@ def test_the_line_and_the_parameter_are_found_among_a_thousand():
     assert "near m = 745" in message and "'target += m + log(" in message
     points[:, -1] -= 100
     assert rounding_wall(target, points) is None
+
+
+def test_a_sum_that_overflows_is_a_wall():
+    model = "a ~ normal(710, 1); target += a[1] - log(sum(exp(a)))"
+    target = target_of({"parameters": {"a": {"size": 2}}, "model": model})
+    assert "near a[" in rounding_wall(target, draws_on_grid(target, (700, 715), (700, 715)))
+
+
+def test_a_parameter_with_few_floats_to_choose_from_is_named():
+    target = target_of({"logpdf": "-(x - 1e16)^2/2"})
+    assert "2 apart" in rounding_wall(target, draws_on_grid(target, (1e16 - 8, 1e16 + 8)))
 
 
 def test_a_python_function_is_not_looked_into():

@@ -308,15 +308,14 @@ def split_constant(scalar: Value) -> tuple[Value, float]:
 def evaluate(root: Value, points: Floats, adjust: Callable[[str, list[Any], Any], Any] | None = None) -> Floats:
     """An expression at each of (count, dim) points: (count, size), with size 1 for a scalar.
 
-    `adjust` gets each elementwise operation's name, arguments and result, and gives the result to go on with.
+    `adjust` gets each operation's name, arguments and result, and gives the result to go on with.
     """
     values: dict[Expr, Any] = {}
     with np.errstate(all="ignore"):
         for node in in_order([root]):
             args = [values[arg] if isinstance(arg, Expr) else arg for arg in node.args]
             if node.op in ELEMENTWISE:
-                result = ELEMENTWISE[node.op][0](*args)
-                values[node] = adjust(node.op, args, result) if adjust else result
+                values[node] = ELEMENTWISE[node.op][0](*args)
             elif node.op == "sum":
                 values[node] = args[0].sum(axis=1, keepdims=True)
             elif node.op == "dot":
@@ -325,4 +324,6 @@ def evaluate(root: Value, points: Floats, adjust: Callable[[str, list[Any], Any]
                 values[node] = points[:, node.detail]
             else:
                 values[node] = points[:, node.detail : node.detail + (node.size or 1)]
+            if adjust and args:
+                values[node] = adjust(node.op, args, values[node])
     return np.broadcast_to(values[root] if isinstance(root, Expr) else root, (len(points), size_of(root) or 1))

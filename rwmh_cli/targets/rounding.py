@@ -22,8 +22,9 @@ _VALUES = 1 << 17  # worked out for each of the three kinds of point, unless tha
 _FEWEST_POINTS, _MOST_POINTS = 8, 256
 _VALUES_AT_ONCE = 1 << 21
 _STRETCHES = (0.01, 0.03, 0.1, 0.25)  # how far past an outermost draw to look, in standard deviations
+_FEWEST_FLOATS = 4  # in one standard deviation of a parameter
 _TURN = 0.7  # radians from one draw towards another
-_EXACT = ("neg", "abs", "floor", "where", "less", "at_most", "equal", "both")
+_LEFT_ALONE = ("as_float", "dot", "neg", "abs", "floor", "where", "less", "at_most", "equal", "both")
 _SMALLEST, _LARGEST = math.ulp(0.0), np.finfo(float).max
 
 
@@ -34,6 +35,8 @@ def rounding_wall(target: Target, points: Floats) -> str | None:
     work = sum(node.size or 1 for node in in_order([log_density]))
     count = min(max(_VALUES // work, _FEWEST_POINTS), _MOST_POINTS)
     with np.errstate(all="ignore"):
+        if coarse := _coarse_parameter(target, points):
+            return coarse
         free = to_free_scale(target.parameters, points)
         free = free[np.isfinite(free).all(axis=1)]
         if len(free) < 2:
@@ -48,6 +51,19 @@ def rounding_wall(target: Target, points: Floats) -> str | None:
         floor = max(usual[:count].min(), np.median(usual[:count]) - 10 - 4 * math.sqrt(target.dim)) - _MARGIN
         shaped = _differ(usual, nudged) & (nudged >= floor) & _within_bounds(target, probes)
         return _describe(target, points, probes[shaped][:_FEWEST_POINTS]) if shaped.any() else None
+
+
+def _coarse_parameter(target: Target, points: Floats) -> str | None:
+    centre = points[0]
+    spread, gap = (points - centre).std(axis=0), np.spacing(abs(centre))
+    coarse = (spread > 0) & (spread < _FEWEST_FLOATS * gap)
+    if not coarse.any():
+        return None
+    position = int(coarse.argmax())
+    return (
+        f"Rounding, and not the model, shapes the draws near {target.names[position]} = {centre[position]:.4g}, "
+        f"where floats are {gap[position]:.3g} apart. Make its distance from that value the parameter."
+    )
 
 
 def _between(free: Floats, drawn: Floats) -> Floats:
@@ -71,15 +87,19 @@ def _past_edges(free: Floats, count: int) -> Floats:
 
 def _nudge(rng: np.random.Generator, op: str, args: list[Any], result: Any) -> Any:
     """An operation's result, one float up or down unless it is exact. At one point, all rows go the same way."""
-    if op in _EXACT:
+    if op in _LEFT_ALONE:
         return result
+    if op == "sum":
+        return np.where(np.isfinite(args[0]).all(axis=1, keepdims=True), result.clip(-_LARGEST, _LARGEST), result)
     if op in ("add", "sub"):
         first, second = args[0], args[1] if op == "add" else -args[1]
         rounded = (result - first != second) | (result - second != first)
     else:
         rounded = args[0] != 0
-        if op in ("mul", "div"):
-            rounded = rounded & (args[1] != 0)
+    if op in ("mul", "div"):
+        # Arithmetic on counts and indicators is exact, and often decides a floor or a comparison.
+        is_short = (result.astype(np.float32) == result) & (result != 0) & np.isfinite(result)
+        rounded = rounded & (args[1] != 0) & ~is_short
     moved = result * (1 + rng.choice([-1.0, 1.0], (len(result), 1)) * np.finfo(float).eps)
     size = abs(moved)
     if not _SMALLEST <= size.min() <= size.max() <= _LARGEST:

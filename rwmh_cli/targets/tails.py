@@ -137,7 +137,7 @@ class _Rewriter:
             tiny = number.scaled.exponent < -LARGE_EXPONENT
             raised = where(tiny, number.scaled.mantissa * math.exp(-LARGE_EXPONENT), number.value)
             return lgamma(raised) - where(tiny, number.scaled.exponent + LARGE_EXPONENT, 0.0)
-        if node.op in ("less", "at_most", "equal") and (is_literal(first, 0) or is_literal(last, 0)):
+        if node.op in ("less", "at_most") and (is_literal(first, 0) or is_literal(last, 0)):
             return apply(node.op, *(self._form(arg).plain.scaled.mantissa for arg in node.args))
         if node.op == "at_most" and self._is_limited(first) and is_literal(last, 1):
             return self._form(first).plain.value <= 1.0
