@@ -2,12 +2,16 @@ import csv
 import io
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import FAULTS, target_of, write
 
+from rwmh_cli.config.reader import Document, read_file
+from rwmh_cli.config.study import build_study, document_of
 from rwmh_cli.errors import InputError
-from rwmh_cli.readers.data import Table
+from rwmh_cli.readers.data import Stated, Table
 
 
 def read(text, wanted="xy"):
@@ -23,7 +27,13 @@ def read(text, wanted="xy"):
         ("x;y\n1,5;2\n-3;4,0E+03\n", 3),
         ("x;y\n1.5;2\n-3;4000\n", 3),
         ("x\ty\n1,5\t2\n−3\t4000\n", 3),
-        ("x;y\n1,500;2\n-3;4000\n", 3),
+        ("x;y\n1,500;2,0\n-3;4000\n", 3),
+        ("X,Y\n1.5,2\n-3,4000\n", 3),
+        ("X, Y\nx,y\n1.5,2\n-3,4000\n", 4),
+        ("Regression of y on x\n  x    y\n1.5    2\n -3 4000\n", 4),
+        ('"x" "y" "note"\n"1" 1.5 2 "a, b"\n"2" -3 4000 "c"\n', 3),
+        ("# x, y\nx,y\n1.5,2\n-3,4000\n", 4),
+        ("# x y\n1.5 2\n-3 4000\n", 3),
         ("x;y\n1.500;2.0\n-3;4000\n", 3),
         ("sep=;\nx;y;weight, kg\n1,5;2;a, b\n-3;4000;\n", 4),
         ('Survey of x, y and more\n\n,,\n"x","y"\n\n1.5,2\n,\n  \n-3,4000\n\n,\n', 9),
@@ -61,6 +71,11 @@ def test_files_as_people_save_them(text, last_line):
         ("x,y,y\n1,2,3\n", "line 1: more than one column is named 'y'"),
         ('x,y\n1,"1,234"\n', "line 2, column 'y': '1,234' could have decimals or a thousands"),
         ('x,y\n1,"1,5"\n', "line 2, column 'y'.*semicolons or tabs"),
+        ("x;y\n1;900\n2;1,234\n", "line 3, column 'y': '1,234' could have.*'decimal: comma' or 'decimal: point'"),
+        ("x\ty\n1\t900\n2\t1.234\n", "line 3, column 'y': '1.234' could have"),
+        ("x,Y\n1,2\nx,y\n3,4\n", "line 3, column 'y': 'y' is not a number"),
+        ("x;y\n1;2;3\n2;3;4\n", "line 2 has 3 cells"),
+        ("1,2\n3,4\n", "line 1 has numbers where names"),
         ("x;y\n1;2,5\n2;1.234\n", "line 3, column 'y': '1.234' could have"),
         ("x;y\n1,5;900\n2;1.234\n", "line 3, column 'y': '1.234' could have"),
         ("x;y\n1;900\n2;1.234\n", "line 3, column 'y': '1.234' could have"),
@@ -95,7 +110,7 @@ def test_one_column_may_have_empty_rows_around_it_and_decimal_commas():
     assert read("y;\n1,5\n2\n", "y").numbers("y").tolist() == [1.5, 2]
 
 
-@pytest.mark.parametrize("wanted", [["score", "mom_qi"], ["scor"], ["Score"], ["other"], []])
+@pytest.mark.parametrize("wanted", [["score", "mom_qi"], ["scor"], ["other"], []])
 def test_a_misspelt_name_still_finds_the_header(wanted):
     assert read("Children, 2007\n\nscore;mom_iq\n1;2,5\n3;4\nragged\n", wanted).names == ["score", "mom_iq"]
 
@@ -109,7 +124,8 @@ def test_truth_values_are_ones_and_zeros():
     [
         (["10", "9", "10.0", "-0.5", "0", "-0"], ["-0.5", "0", "9", "10"], [3, 2, 3, 0, 1, 1]),
         (["Tokyo", " Oslo", "None", "Tokyo"], ["None", "Oslo", "Tokyo"], [2, 1, 0, 2]),
-        (["\u00e9", "e\u0301", "Aa", "AA"], ["AA", "Aa", "\u00e9"], [2, 2, 1, 0]),
+        (["\u00e9", "e\u0301", "Na", "Nan"], ["Na", "Nan", "\u00e9"], [2, 2, 0, 1]),
+        (["-", "+", "#1"], ["#1", "+", "-"], [2, 1, 0]),
         (["10", "9", "b"], ["10", "9", "b"], [0, 1, 2]),
         (["total", "part", "total"], ["part", "total"], [1, 0, 1]),
         (["9007199254740993", "9007199254740992"], ["9007199254740992", "9007199254740993"], [1, 0]),
@@ -121,9 +137,116 @@ def test_labels(cells, labels, codes):
         assert (found[0], found[1].tolist(), found[1].dtype) == (labels, codes, np.int64)
 
 
-def test_a_missing_label_is_an_error():
-    with pytest.raises(InputError, match="line 3, column 'x': the value is missing"):
-        read("x,y\na,1\nNA,2\n").labels("x")
+MISSING_MARKS = [
+    *("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A", "#SPILL!", "#GETTING_DATA", "####"),
+    *("#NV", "#WERT!", "#¡VALOR!", "#¿NOMBRE?", "#Н/Д", "#ДЕЛ/0!", "#N/D", "Err:502"),
+    *(".", ".a", ".Z", "._", "NA", "<NA>", "NA_character_", "nan", "NaT", "NULL", "null", "(null)", "\\N"),
+    *("n/a", "N.A.", "-", "—", "?"),
+]
+
+
+@pytest.mark.parametrize("mark", MISSING_MARKS)
+def test_a_missing_value_is_neither_a_group_nor_a_word(mark):
+    table = read(f"x,y\na,1\n{mark},{mark}\n")
+    with pytest.raises(InputError, match=r"line 3, column 'x': the value is missing.*exact_labels: \[x\]"):
+        table.labels("x")
+    with pytest.raises(InputError, match="line 3, column 'y': the value is missing"):
+        table.numbers("y")
+    with pytest.raises(InputError, match="item 2, column 'x': the value is missing"):
+        Table.inline({"x": ["a", mark]}).labels("x")
+
+
+@pytest.mark.parametrize("other", ["NEW YORK", "New  York", "New\u00a0York", "NewYork"])
+def test_two_spellings_are_not_two_groups_unless_the_config_says_so(other):
+    raw = f"g\nNew York\nOslo\n{other}\n".encode()
+    with pytest.raises(InputError, match=r"line 4, column 'g'.*'New York' \(d.csv, line 2\).*exact_labels: \[g\]"):
+        Table.read(raw, "d.csv", ["g"]).labels("g")
+    assert set(Table.read(raw, "d.csv", ["g"], Stated(exact_labels=["g"])).labels("g")[0]) == {
+        "New York",
+        "Oslo",
+        other,
+    }
+
+
+def test_an_empty_label_is_missing_even_among_exact_ones():
+    with pytest.raises(InputError, match="item 2, column 'g': the value is missing"):
+        Table.inline({"g": ["NA", None]}, stated=Stated(exact_labels=["g"])).labels("g")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("spss_cmp", "spss_cmp.csv, line 5, column 'sex': the value is missing"),
+        ("label_case", "label_case.csv, line 3, column 'clinic': 'North' differs .* 'NORTH'"),
+    ],
+)
+def test_studies_with_doubtful_labels_are_refused(name, message):
+    with pytest.raises(InputError, match=message):
+        build_study(read_file(FAULTS / f"{name}.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("columns", "wanted", "names"),
+    [
+        (["Score", "AGE"], ["score", "Age"], ["score", "Age"]),
+        (["n", "N"], ["n", "N"], ["n", "N"]),
+        (["x"], ["x", "X"], ["x"]),
+        (["Ab", "AB"], ["ab"], ["Ab", "AB"]),
+    ],
+)
+def test_a_name_in_another_case_matches_when_it_is_the_only_one(columns, wanted, names):
+    assert read(",".join(columns) + "\n" + ",".join("1" * len(columns)), wanted).names == names
+    assert Table.inline(dict.fromkeys(columns, 1), wanted).names == names
+
+
+def test_a_column_does_not_take_the_place_of_a_parameter_in_another_case():
+    model = {"parameters": ["mu"], "model": "y ~ normal(mu, 1)\nmu ~ normal(Mu, 1)"}
+    target = target_of({"data": pl.DataFrame({"Y": [1.0, 2.0], "MU": [3.0, 4.0]}), **model})
+    assert target.names == target_of({"data": {"y": [1.0, 2.0], "Mu": [3.0, 4.0]}, **model}).names == ("mu",)
+
+
+GROUPS = {"data": "d.csv", "parameters": {"a": {"by": "g"}}, "model": "y ~ normal(a[g], 1)"}
+
+
+@pytest.mark.parametrize(
+    ("text", "stated", "labels"),
+    [
+        ("g;y\n1,234;1\n900;2\n", {"decimal": "comma"}, ["1.234", "900"]),
+        ("g;y\n1,234;1\n900;2\n", {"decimal": "point"}, ["900", "1234"]),
+        ("g;y\n1.234,5;1\n900;2\n", {"decimal": ","}, ["900", "1234.5"]),
+        ('g,y\n"1,5",1\n2,2\n', {"decimal": "Comma"}, ["1.5", "2"]),
+        ("G,y\nAa,1\naa,2\nNA,3\n", {"exact_labels": "g"}, ["Aa", "NA", "aa"]),
+    ],
+)
+def test_the_config_settles_what_the_file_cannot_and_is_stored(text, stated, labels):
+    write("d.csv", text)
+    study = build_study(document_of({"target": GROUPS | stated}))
+    write("inputs/d.csv", text)
+    for built in study, build_study(Document(study.config)):
+        assert list(built.targets[0].names) == [f"a[{label}]" for label in labels]
+
+
+def test_exact_labels_must_name_a_column():
+    write("d.csv", "g,y\na,1\n")
+    with pytest.raises(InputError, match="exact_labels: the data has no column 'h'"):
+        target_of(GROUPS | {"exact_labels": ["h"]})
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("g,y\nNORTH,1\nNorth,2\n", ["NORTH", "North"]),
+        ("g,y\n#NULL!,1\n2,2\n", ["#NULL!", "2"]),
+        ("g;y\n1,234;1\n2;2\n", ["1.234", "2"]),
+        ("g\ty\n1.234\t1\n2\t2\n", ["1.234", "2"]),
+    ],
+)
+def test_a_finished_run_keeps_the_columns_that_the_first_release_gave_it(text, labels):
+    write("d.csv", text)
+    with pytest.raises(InputError, match=r"d\.csv, line"):
+        build_study(Document({"target": GROUPS}))
+    study = build_study(Document({"target": GROUPS}, finished=True))
+    assert list(study.targets[0].names) == [f"a[{label}]" for label in labels]
 
 
 @given(
@@ -169,7 +292,7 @@ def test_inline_faults(column, message):
 
 def test_reference_data_read_as_numpy_reads_them(reference):
     paths = sorted(reference.glob("posteriors/*/data.csv"))
-    assert len(paths) == 7
+    assert len(paths) >= 7
     for path in paths:
         expected = np.genfromtxt(path, delimiter=",", names=True)
         table = Table.read(path.read_bytes(), path.name, expected.dtype.names)

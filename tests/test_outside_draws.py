@@ -1,10 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
+from scipy.signal import lfilter
+from support import FAULTS, rwmh
 
+from rwmh_cli.analysis.interleaving import interleaving_lag
 from rwmh_cli.errors import InputError
 from rwmh_cli.readers import draw_csv
 from rwmh_cli.readers.draws import read_draws
+from rwmh_cli.results.outside import outside_cell, tabulate_outside
+from rwmh_cli.results.outside_patterns import with_patterns_noted
 
 TWO_CHAINS = [[[1.5, 2], [3, 4]], [[5, 6], [7, 8]]]
 
@@ -31,6 +38,8 @@ def read(tmp_path):
         [",chain,draw,a,b\n0,0,0,1.5,2\n1,0,1,3,4\n2,1,0,5,6\n3,1,1,7,8\n"],
         ["\ufeffMy run;;\r\n2024\r\n\r\na;b\r\n1,5;2\r\n;\r\n3;4\r\n", "Seed, 5\na\tb\n5\t6\n\n7\t8\n\n"],
         ["# a,b\n1.5,2\n3,4\n", '# "x\nlp__,a,b\n# Step size = 1, 2\n-1,5,6\n-1,7,8\n\n#  Elapsed\n'],
+        ["a  b\n  1.5   2\n3 \t4\n", '"a" "b"\n"1" 5 6\n"2" 7 8\n'],
+        ["a\tb\t\n1.5\t2\t\n3\t4\t\n", "#" * 9 + "\n# remark" * 300 + "\na,b,\n5,6\n7,8\n"],
     ],
 )
 def test_layouts(read, texts):
@@ -94,7 +103,16 @@ def test_non_finite_draws_are_kept(read):
         (["NA,inf\n3,4\n"], "line 1 has numbers where names"),
         (["1\n2\nword\n3\n"], "line 1 has numbers where names"),
         (["x,1.5\ny,2\n"], "no line of names"),
-        (["a b\n1 2\n"], "no line of names"),
+        (["1 2\n3 4\n"], "line 1 has numbers where names"),
+        (["# Made by my sampler\n1,2\n3,4\n"], "line 2 has numbers where names"),
+        (["a;b\n1,234;2\n"], "line 2, column 'a'.*'--decimal comma' or '--decimal point'"),
+        (["a,b\n1,2\n3,.\n5,6\n"], "line 3, column 'b': the value is missing"),
+        ([",,a\nchain,draw,\n0,0,1.5\n"], "have no name"),
+        ([",a,b\n,x,y\n0,1.5,2\n"], "line 2, column 'b'.*one line of names"),
+        (["# method = variational\nlp__,mu\n0,1\n"], "not a chain"),
+        (["lp__,log_p__,log_g__,mu\n0,0,0,1\n"], "not a chain"),
+        (["lp__,.log_weight,mu\n0,-1,1\n"], "'.log_weight'.*weighted draws"),
+        (["Weights,mu\n0.1,1\n0.9,2\n"], "'Weights'.*weighted draws"),
         (["a,b\n"], "no line of names"),
         ([""], "no line of names"),
         (["chain,lp__\n1,2\n"], "only bookkeeping"),
@@ -150,3 +168,125 @@ def test_cmdstan_reference_files(reference):
     found = read_draws(paths)
     assert (found.names[:3], found.notes) == (("d", "sigmasq_delta", "mu.1"), ())
     np.testing.assert_array_equal(found.draws, [np.loadtxt(path, delimiter=",", skiprows=37)[:, 4:] for path in paths])
+
+
+def judged(path, **options):
+    """What was read, and its verdict."""
+    found = with_patterns_noted(read_draws([Path(path)], **options))
+    tables = tabulate_outside(outside_cell(found.names, found.draws), found.notes, found.faults)
+    return found, tables.summary["verdict"][0]
+
+
+def saved(**columns):
+    """1,000 independent draws of x, with these columns."""
+    pl.DataFrame({**columns, "x": np.random.default_rng(1).normal(size=1000)}).write_csv("draws.csv")
+    return "draws.csv"
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("weights_cobaya.csv", "column 'weight': these look like weights"),
+        ("pandas_multiindex_header.csv", "line 3.*one line of names"),
+        ("ggmcmc_long.csv", "column 'Parameter': the file is in long form"),
+        ("CODAchain1.txt", "line 1 has numbers where names should be.*CODA"),
+    ],
+)
+def test_other_layouts_are_refused_with_their_cause(name, message):
+    with pytest.raises(InputError, match=message):
+        read_draws([FAULTS / name])
+
+
+@pytest.mark.parametrize(
+    ("name", "names", "options"),
+    [
+        ("space_separated_savetxt.txt", ("m", "b"), {}),
+        ("beast_201_comment_lines.log", ("posterior", "rate"), {"skiprows": 202}),
+        ("r_write_table.tsv", ("a", "b"), {"skiprows": 1, "usecols": (1, 2)}),
+    ],
+)
+def test_other_programs_tables_are_read_as_numpy_reads_them(name, names, options):
+    found = read_draws([FAULTS / name])
+    assert (found.names, found.notes) == (names, ())
+    np.testing.assert_array_equal(found.draws, [np.loadtxt(FAULTS / name, **options)])
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "left_out"),
+    [("arviz_to_dataframe.csv", (2, 300, 3), "step_size"), ("beast_sample_counter.log", (1, 400, 2), "'Sample'")],
+)
+def test_bookkeeping_is_named_and_not_judged(name, shape, left_out):
+    found, verdict = judged(FAULTS / name)
+    assert (found.draws.shape, verdict) == (shape, "ok")
+    assert [left_out in note for note in found.notes] == [True]
+
+
+def test_a_last_line_that_was_cut_short_is_left_out(read):
+    found = read_draws([FAULTS / "truncated_last_number.csv"])
+    assert found.draws[0, :, 1].std(ddof=1) == pytest.approx(0.97, abs=0.005)
+    assert ["line 401" in note for note in found.notes] == [True]
+    whole = read((FAULTS / "truncated_last_number.csv").read_text() + "00.5")
+    assert (whole.draws[0, -1].tolist(), whole.notes) == ([0.3, 1200.5], ())
+
+
+def test_divergences_are_counted_and_bar_ok(read):
+    count = pl.read_csv(FAULTS / "cmdstan_divergent.csv")["divergent__"].sum()
+    found, verdict = judged(FAULTS / "cmdstan_divergent.csv")
+    assert verdict != "ok" and f"{count} of 400 transitions diverged" in found.faults[0]
+    assert "1 of 1,000" in judged(saved(diverging=np.arange(1000) == 7))[0].faults[0]
+    assert read("# save_warmup = 1\n# num_warmup = 1\ndivergent__,a\n1,5\n0,6\n").faults == ()
+
+
+def test_walkers_are_chains():
+    table = pl.read_csv(FAULTS / "emcee_walker_step.csv")
+    table.rename({"walker": "w"}).write_csv("renamed.csv")
+    for path in FAULTS / "emcee_walker_step.csv", Path("renamed.csv"):
+        np.testing.assert_array_equal(read_draws([path]).draws[..., 0], table["x"].to_numpy().reshape(100, 8).T)
+
+
+def test_interleaved_rows_bar_ok():
+    found, verdict = judged(FAULTS / "emcee_flat_interleaved.csv")
+    assert verdict != "ok" and "look interleaved" in found.faults[0]
+
+
+@pytest.mark.parametrize("correlation", [-0.9, -0.5, 0, 0.5, 0.99])
+def test_one_chain_never_looks_interleaved_and_several_do(correlation):
+    chains = lfilter([1], [1, -correlation], np.random.default_rng(1).standard_t(1.5, size=(2000, 20)), axis=0)
+    assert interleaving_lag(chains) is None
+    if correlation > 0:
+        assert [interleaving_lag(chains[:, :count].reshape(-1, 1)) for count in (2, 7)] == [2, 7]
+
+
+def test_counters_and_step_sizes_are_told_by_their_values():
+    halves = np.repeat([1, 2], 500)
+    found, verdict = judged(saved(chain=halves, t=np.arange(1000) * 50, stepsize=halves / 10))
+    assert (found.names, verdict) == (("x",), "ok")
+    assert [note.rpartition(" ")[2] for note in found.notes] == ["'t'.", "'stepsize'."]
+
+
+@pytest.mark.parametrize("name", ["weight", "step", "state", "draw", "walker", "step_size", "h"])
+def test_a_parameter_with_a_bookkeeping_name_is_still_judged(name):
+    drifting = 70 + np.random.default_rng(2).normal(size=1000).cumsum() / 10
+    found, verdict = judged(saved(**{name: drifting}))
+    assert found.names == (name, "x") and verdict != "ok"
+
+
+@pytest.mark.parametrize("name", ["weight", "step", "state", "h"])
+def test_a_frozen_parameter_is_still_judged(name):
+    halves = np.repeat([1, 2], 500)
+    found, verdict = judged(saved(chain=halves, **{name: halves + 10}))
+    assert found.names == (name, "x") and verdict != "ok"
+    assert "--ignore" in found.notes[0]
+
+
+def test_flags_settle_what_the_file_cannot():
+    path = saved(run=np.repeat([1, 2], 500), **{"S[1,2]": np.linspace(0, 1, 1000), "*": np.linspace(0, 1, 1000)})
+    with pytest.raises(InputError, match=r"column 'run'.*--chain COLUMN"):
+        judged(path)
+    for options in {"chain": "rum"}, {"ignored": ["rum"]}:
+        with pytest.raises(InputError, match="no column 'rum'"):
+            judged(path, **options)
+    assert judged(path, chain="run")[0].names == ("S[1,2]", "*", "x")
+    pl.read_csv(path).write_csv(path, separator=";", decimal_comma=True)
+    rwmh("diagnose", path, "--chain", "run", "--ignore", "S[1,2],*", "--decimal", "comma", "--out", "out")
+    assert pl.read_csv("out/summary.csv").select("dim", "chains", "verdict").row(0) == (1, 2, "ok")

@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports what it needs, so that help and errors come quickly."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,12 @@ def _formats(typed: list[str] | None) -> list[str]:
     if unknown := set(endings) - {"png", "pdf", "svg"}:
         raise InputError(f"--format must be png, pdf or svg, or several with commas. Found '{unknown.pop()}'.")
     return list(dict.fromkeys(endings))
+
+
+def _column_names(typed: list[str] | None) -> list[str]:
+    """A comma inside brackets belongs to a name, as in Sigma[1,2]."""
+    names = [name.strip() for item in typed or () for name in re.findall(r"(?:\([^)]*\)|\[[^\]]*\]|[^,])+", item)]
+    return list(filter(None, names))
 
 
 app = typer.Typer(
@@ -147,10 +154,18 @@ def report(folder: Folder) -> None:
     terminal.say(f"Wrote {api.write_report(folder)}")
 
 
-@app.command(epilog=_examples("rwmh diagnose output_1.csv output_2.csv --out outputs/stan"))
+@app.command(
+    epilog=_examples(
+        "rwmh diagnose output_1.csv output_2.csv --out outputs/stan",
+        "rwmh diagnose draws.csv --chain run --ignore seconds,temperature",
+    )
+)
 def diagnose(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="A CSV a chain, or one with a chain column.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the tables and figures go.")] = Path("outputs/diagnose"),
+    chain: Annotated[str | None, Option(metavar="COLUMN", help="The column that tells the chains apart.")] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Columns to leave out, with commas.")] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The files' decimal mark: point or comma.")] = None,
     formats: Formats = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -159,10 +174,16 @@ def diagnose(
     """Check draws from any sampler."""
     from rwmh_cli import api
     from rwmh_cli.cli import terminal
+    from rwmh_cli.readers.cells import DECIMAL_MARKS
     from rwmh_cli.readers.draws import read_draws
+    from rwmh_cli.results.outside_patterns import with_patterns_noted
 
     endings = _formats(formats) or ["png"]
-    result = api.diagnose_draws(read_draws(files), files, out, endings, overwrite, terminal.teller(quiet))
+    mark = DECIMAL_MARKS.get(decimal.lower(), decimal) if decimal else ""
+    if mark not in ("", *DECIMAL_MARKS.values()):
+        raise InputError(f"--decimal must be point or comma. Found '{decimal}'.")
+    found = with_patterns_noted(read_draws(files, chain, _column_names(ignore), mark))
+    result = api.diagnose_draws(found, files, out, endings, overwrite, terminal.teller(quiet))
     terminal.finish(result, endings, as_json, quiet)
 
 

@@ -24,7 +24,7 @@ _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,99}")
 _FLOAT = re.compile(r"[-+]?(?:[0-9][0-9_]*(?:\.[0-9_]*)?|\.[0-9][0-9_]*)(?:[eE][-+]?[0-9]+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, "yes": True, "no": False, "off": False}
 _WORDS_FOR_NUMBERS = {".inf": "inf", "+.inf": "inf", "-.inf": "-inf", "inf": "inf", "-inf": "-inf", ".nan": "nan"}
-_TEXT_KEYS = ("title", "logpdf", "model", "python", "by", "report", "columns")
+_TEXT_KEYS = ("title", "logpdf", "model", "python", "by", "report", "columns", "exact_labels")
 _PASTED = {
     re.compile(rb"(?m)^ *(?:\w+:)?\xc2\xa0"): "this has a no-break space, as copied text can. Type a plain one.",
     re.compile(rb"(?m)^```"): "the ``` lines around copied text are not part of it. Remove them.",
@@ -43,6 +43,7 @@ class Document:
     lines: dict[Place, int] = field(default_factory=dict)
     text_lines: dict[Place, int] = field(default_factory=dict)  # where a text itself begins
     flags: dict[Place, str] = field(default_factory=dict)
+    finished: bool = False  # these are a finished run's own, whose data must be read as they were then
 
     def error(self, place: Place, problem: str) -> InputError:
         key = ".".join(part for part in place if isinstance(part, str))

@@ -26,6 +26,7 @@ from rwmh_cli.config.forms import (
     word,
 )
 from rwmh_cli.proposals import FAMILIES
+from rwmh_cli.readers.cells import DECIMAL_MARKS
 from rwmh_cli.targets.named import NAMED_TARGETS
 
 MOST_CELLS = 10_000
@@ -88,10 +89,14 @@ _Declared = dict[str, Literal["real"] | ParameterSpec] | list[str]
 Parameters = Annotated[dict[str, ParameterSpec], BeforeValidator(_each_parameter, json_schema_input_type=_Declared)]
 Names: Any = one_or_more(str, MOST_DIMENSIONS)
 _PARAMETERS = "names with their forms, like {mu: real, sigma: {lower: 0}}"
+_MARK_NAMES = {mark: name for name, mark in DECIMAL_MARKS.items()}
+DecimalMark: Any = Annotated[word(*DECIMAL_MARKS), BeforeValidator(lambda mark: _MARK_NAMES.get(str(mark), mark))]
 
 
 class ModelSpec(Section):
     data: str | dict[str, Any] | None = Field(None, description="a CSV file's path, or columns like {y: [28, 8]}")
+    decimal: DecimalMark | None = Field(None, description="point or comma, the data's decimal mark")
+    exact_labels: Names = Field([], description="a list of columns whose labels are taken as written, like [genotype]")
     parameters: Parameters = Field(description=_PARAMETERS)
     columns: dict[str, Names] = Field({}, description="matrices of data columns, like {X: [x1, x2]}")
     model: str = Field(description="the model's lines, indented under 'model: |'")

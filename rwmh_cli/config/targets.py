@@ -1,7 +1,7 @@
 """From a config's `target` section to a target for each dimension, with the files that it reads."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
@@ -19,8 +19,9 @@ from rwmh_cli.config.settings import (
     ParameterSpec,
     PythonSpec,
 )
-from rwmh_cli.errors import InputError, KeywordError
-from rwmh_cli.readers.data import Table
+from rwmh_cli.errors import InputError, KeywordError, suggest
+from rwmh_cli.readers.cells import DECIMAL_MARKS, folded
+from rwmh_cli.readers.data import Stated, Table
 from rwmh_cli.targets.model import Declaration, formula_target, model_target, python_target
 from rwmh_cli.targets.named import NAMED_TARGETS
 from rwmh_cli.targets.parameters import RESERVED_NAMES
@@ -175,26 +176,36 @@ def _python(
 
 def _model(spec: ModelSpec, document: Document, inputs: dict[str, bytes]) -> tuple[list[Target], dict[str, Any]]:
     data = stored = spec.data
-    read_table: Callable[[set[str]], Table] | None = None
+    stated = Stated(DECIMAL_MARKS.get(spec.decimal or "", ""), spec.exact_labels, accepted=document.finished)
     if isinstance(data, str):
         path, stored = _read_input(data, "data", document, inputs)
-        read_table = lambda wanted: Table.read(inputs[stored], path.name, wanted)  # noqa: E731
-    elif data is not None:
-        read_table = lambda _: _inline(data)  # noqa: E731
+
+    def read_table(wanted: set[str]) -> Table:
+        if isinstance(data, dict):
+            table = _inline(data, wanted, stated)
+        else:
+            table = Table.read(inputs[str(stored)], path.name, wanted, stated)
+        for name in spec.exact_labels:
+            if folded(name) not in map(folded, table.names):
+                problem = f"the data has no column '{name}'. {suggest(name, table.names)}"
+                raise Problem(("target", "exact_labels"), problem)
+        return table
+
     target = model_target(
         _text(spec.model, "model", document),
         _declarations(spec.parameters, has_data=data is not None),
-        read_table,
+        None if data is None else read_table,
         {name: tuple(columns) for name, columns in spec.columns.items()},
         tuple(spec.report),
     )
-    section = {"data": stored, "parameters": _declared_section(spec.parameters), "columns": spec.columns}
+    section = {"data": stored, "decimal": spec.decimal, "exact_labels": spec.exact_labels}
+    section |= {"parameters": _declared_section(spec.parameters), "columns": spec.columns}
     section |= {"model": spec.model, "report": spec.report}
     return [target], {key: value for key, value in section.items() if value}
 
 
-def _inline(data: dict[str, Any]) -> Table:
+def _inline(data: dict[str, Any], wanted: set[str], stated: Stated) -> Table:
     try:
-        return Table.inline(data)
+        return Table.inline(data, wanted, stated)
     except InputError as error:
         raise Problem(("target", "data"), str(error)) from None

@@ -3,87 +3,44 @@
 from __future__ import annotations
 
 import re
+import unicodedata
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-import numpy as np
-from numpy.typing import NDArray
 
 from rwmh_cli.arrays import Floats
 
 if TYPE_CHECKING:
     import polars as pl
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL")
+DECIMAL_MARKS = {"point": ".", "comma": ","}
 MISSING_VALUE = "the value is missing. Fill it in or remove the row."
+NAN_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL")
 
-_NUMBER = r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?"
+# These patterns mean the same to Python and to Polars.
+ERROR_VALUE = r"#[¡¿]?(?:[^\Wa-z0-9]|/0|[/.]){2,}[!?]?"  # a spreadsheet's, in any language: #DIV/0!, #NV, #ЗНАЧ!
+MISSING = "|".join(
+    [
+        rf"{ERROR_VALUE}|##+|Err:\d+|#(?:Error|Num!)",  # spreadsheets, SPSS and Access
+        r"\.[a-zA-Z_]?",  # Stata and SAS
+        r"NA(?:_[a-z]+_)?|<NA>|-?(?:NaN|nan|NAN)|NaT|missing",  # R, pandas and Julia; Na and None are good labels
+        r"(?i:[(<\[]?null[)>\]]?)|\\N",  # databases
+        r"na|(?i:#?n/a|n\.a\.?)|[-–—?.]*",  # typed by hand
+    ]
+)
+NUMBER = r"[-+−]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
+THOUSANDS = r"[-+−]?[0-9]{1,3}(?:[.,'’_\s][0-9]{2,3})*[.,'’_\s][0-9]{3}(?:[.,][0-9]+)?"
 _DECIMAL_OR_THOUSANDS = r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_THOUSANDS = r"[-+−]?[0-9]{1,3}([.,'’_\s][0-9]{2,3})*[.,'’_\s][0-9]{3}([.,][0-9]+)?"
-_TRUTH_VALUES = {"true": "1", "false": "0"}
 _LONGEST_SHOWN = 40
+_MOST_LISTED = 6
 
 
-def looks_numeric(cell: str) -> bool:
-    """Whether this is a number with either decimal mark."""
-    return re.fullmatch(_NUMBER, cell) is not None
+def matches(cells: pl.Series, pattern: str) -> pl.Series:
+    return cells.str.contains(rf"^\s*(?:{pattern})\s*$")
 
 
-def meant_as_numbers(cells: pl.Series) -> NDArray[np.bool_]:
-    """Which cells are numbers in somebody's notation, whether or not `parse_numbers` would take them."""
-    return cells.str.contains(rf"^\s*({_NUMBER}|{_THOUSANDS})\s*$").fill_null(False).to_numpy()
-
-
-def decimal_mark(separator: str, cells: pl.Series, neighbours: list[pl.Series]) -> str:
-    """The decimal mark of `cells`, or "" if there is no telling.
-
-    1.234 and 1,234 prove nothing, since either may be over a thousand. Cells with no other kind follow their
-    neighbours or, failing that, the custom that goes with the separator.
-    """
-    if separator == ",":
-        return "."
-    if own := _proven_marks(cells):
-        return own[0]
-    nearby = {mark for column in neighbours for mark in _proven_marks(column)}
-    if not nearby:
-        return "," if separator == ";" else "."
-    return nearby.pop() if len(nearby) == 1 else ""
-
-
-def parse_numbers(cells: pl.Series, mark: str) -> tuple[Floats, NDArray[np.bool_]]:
-    """The cells as numbers, NaN where missing or a word, and which of them are words."""
-    import polars as pl
-
-    numbers = _with_decimal_points(cells, mark).cast(pl.Float64, strict=False)
-    values = numbers.to_numpy(writable=True)
-    words = np.zeros(len(cells), dtype=bool)
-    if numbers.null_count():
-        rows = numbers.is_null().arg_true().to_numpy()
-        rest = cells.gather(rows).fill_null("").str.strip_chars()
-        tidied = _with_decimal_points(rest, mark).str.replace_all("−", "-", literal=True).str.to_lowercase()
-        numbers = tidied.replace(_TRUTH_VALUES).cast(pl.Float64, strict=False)
-        values[rows] = numbers.to_numpy()
-        words[rows] = (numbers.is_null() & ~rest.is_in(MISSING)).to_numpy()
-    return values, words
-
-
-def why_not_a_number(cell: str, mark: str) -> str:
-    """The fault and its cure, for a cell that `parse_numbers` took for a word."""
-    cell = cell.strip()
-    if re.fullmatch(_DECIMAL_OR_THOUSANDS, cell):
-        return (
-            f"{quoted(cell)} could have decimals or a thousands separator. "
-            f"Write {re.sub('[.,]', '', cell)} for the whole number, or {cell.replace(',', '.')}0 for the decimal, "
-            "and use one decimal mark throughout."
-        )
-    if looks_numeric(cell):
-        usual = "comma" if mark == "," else "point"
-        return (
-            f"{quoted(cell)} does not have the decimal {usual} that is expected here. "
-            "Use one decimal mark throughout; decimal commas need semicolons or tabs between the columns."
-        )
-    if re.fullmatch(_THOUSANDS, cell):
-        return f"{quoted(cell)} has a thousands separator. Save the numbers without one."
-    return f"{quoted(cell)} is not a number. Write a plain number, with no unit, or remove the row if it is not data."
+def folded(text: str) -> str:
+    """What is left when letter case, white space and the way of storing an accent are set aside."""
+    return "".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def quoted(cell: str) -> str:
@@ -91,20 +48,64 @@ def quoted(cell: str) -> str:
     return repr(cell if len(cell) <= _LONGEST_SHOWN else cell[:_LONGEST_SHOWN] + "...")
 
 
-def _with_decimal_points(cells: pl.Series, mark: str) -> pl.Series:
-    """Cells in which `mark` has become a point, and any other mark spoils the number."""
-    if mark == ".":
-        return cells
-    spoilt = cells.str.replace(".", "?", literal=True)
-    return spoilt.str.replace(mark, ".", literal=True) if mark else spoilt
+def listed(names: list[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(map(quoted, names[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _proven_marks(cells: pl.Series) -> list[str]:
-    """The marks that some cell can only mean as a decimal mark, the commoner first."""
-    counts = {}
-    for mark in ".,":
-        marked = cells.filter(cells.str.contains(mark, literal=True))
-        proof = marked.str.contains(rf"^\s*{_NUMBER}\s*$") & ~marked.str.contains(rf"^\s*{_DECIMAL_OR_THOUSANDS}\s*$")
-        if proof.any():
-            counts[mark] = proof.sum()
-    return sorted(counts, key=counts.__getitem__, reverse=True)
+def proven_mark(cells: pl.Series) -> str:
+    """The decimal mark that most cells have, or "". 1.234 and 1,234 prove nothing, since each may be over 1000."""
+    proof = cells.filter(matches(cells, NUMBER) & ~matches(cells, _DECIMAL_OR_THOUSANDS))
+    points, commas = (proof.str.contains(mark, literal=True).sum() for mark in ".,")
+    return "," if commas > points else "." if points else ""
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How numbers are written. Only a mark that the user has stated makes the other one a thousands separator."""
+
+    mark: str  # "" if there is no telling
+    stated: bool = False
+
+    def with_points(self, cells: pl.Series) -> pl.Series:
+        """Cells in which the decimal mark has become a point, and any other mark spoils the number."""
+        if self.stated:
+            other = "," if self.mark == "." else "."
+            grouped = matches(cells, rf"[-+−]?[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+(?:[{self.mark}][0-9]*)?")
+            cells = cells.str.replace_all(other, "", literal=True).zip_with(grouped, cells)
+        if self.mark == ".":
+            return cells
+        spoilt = cells.str.replace(".", "?", literal=True)
+        return spoilt.str.replace(",", ".", literal=True) if self.mark else spoilt
+
+    def parse(self, cells: pl.Series) -> tuple[Floats, int | None]:
+        """The cells as numbers, NaN where there is none, and the position of the first word."""
+        numbers = self.with_points(cells).cast(float, strict=False)
+        values = numbers.to_numpy(writable=True)
+        rows = numbers.is_null().arg_true()
+        rest = cells.gather(rows).str.strip_chars()
+        tidied = self.with_points(rest).str.replace_all("−", "-", literal=True).str.to_lowercase()
+        numbers = tidied.replace({"true": "1", "false": "0"}).cast(float, strict=False)
+        values[rows.to_numpy()] = numbers.to_numpy()
+        words = rows.filter(numbers.is_null() & ~rest.is_in(NAN_MARKS))
+        return values, words[0] if len(words) else None
+
+
+def why_not_a_number(cell: str, option: str) -> str:
+    """The fault in a word, and its cure. `option` is what the user writes before a decimal mark's name."""
+    cell = cell.strip()
+    if re.fullmatch(MISSING, cell):
+        return MISSING_VALUE
+    if re.fullmatch(_DECIMAL_OR_THOUSANDS, cell):
+        return (
+            f"{quoted(cell)} could have decimals or a thousands separator. "
+            f"Say which decimal mark the file has, with '{option} comma' or '{option} point'."
+        )
+    if re.fullmatch(NUMBER, cell):
+        return (
+            f"{quoted(cell)} does not have the decimal mark that is expected here. Use one decimal mark throughout. "
+            f"Decimal commas need semicolons or tabs between the columns, or '{option} comma'."
+        )
+    if re.fullmatch(THOUSANDS, cell):
+        return f"{quoted(cell)} has a thousands separator. Save the numbers without one."
+    return f"{quoted(cell)} is not a number. Write a plain number, with no unit, or remove the row if it is not data."

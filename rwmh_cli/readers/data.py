@@ -1,179 +1,178 @@
-"""The data that a model uses, from a delimited file or given inline."""
+"""The data that a model uses, from a delimited file or given inline. Inline numbers need no Polars."""
 
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from decimal import Decimal
-from difflib import get_close_matches
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.errors import InputError, suggest
-from rwmh_cli.readers.cells import (
-    MISSING,
-    MISSING_VALUE,
-    decimal_mark,
-    looks_numeric,
-    parse_numbers,
-    quoted,
-    why_not_a_number,
-)
-from rwmh_cli.readers.delimited import Header, decode, first_lines, possible_headers, split_rows
-from rwmh_cli.readers.totals import refuse_summary
+from rwmh_cli.errors import InputError
+from rwmh_cli.readers.cells import MISSING, MISSING_VALUE, NUMBER, Notation, folded, matches, quoted, why_not_a_number
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class Table(ABC):
+class Stated(NamedTuple):
+    """What the config says about its data."""
+
+    decimal_mark: str = ""
+    exact_labels: Collection[str] = ()
+    accepted: bool = False  # a finished run has used them, so what looks doubtful is read as it was then
+
+
+NOTHING_STATED = Stated()
+
+
+class Table:
     """Named columns. A value is checked when its column is asked for, so unused columns may hold anything."""
 
-    names: list[str]
+    def __init__(self, names: list[str], arrays: Mapping[str, np.ndarray], stated: Stated) -> None:
+        self.names, self._arrays, self._stated = names, arrays, stated
 
     @staticmethod
-    def read(raw: bytes, filename: str, wanted: Collection[str]) -> Table:
+    def read(raw: bytes, filename: str, wanted: Collection[str], stated: Stated = NOTHING_STATED) -> Table:
         """The table under the line that names the `wanted` columns, or that comes nearest to doing so."""
-        text = decode(raw, filename)
-        headers = [header for header in possible_headers(first_lines(text), filename) if header.named]
-        if not headers:
-            raise InputError(f"{filename} is empty. It needs a line of column names, then a line for each row.")
-        most = max(len(set(wanted).intersection(header.names)) for header in headers)
-        best = [header for header in headers if len(set(wanted).intersection(header.names)) == most]
-        return _FileTable(text, max(best, key=lambda header: _plausibility(header, wanted)))
+        return _FileTable(raw, filename, wanted, stated)
 
     @staticmethod
-    def inline(columns: Mapping[str, object]) -> Table:
+    def inline(columns: Mapping[str, object], wanted: Collection[str] = (), stated: Stated = NOTHING_STATED) -> Table:
         """Each value is a number, a list of numbers or texts, or a list of equal rows."""
-        return _InlineTable(columns)
+        named = dict(zip(_respelt(list(columns), wanted), columns.values(), strict=True))
+        return Table(list(named), {name: _as_array(name, column) for name, column in named.items()}, stated)
 
-    @abstractmethod
     def place(self, row: int) -> str:
         """Where a row, counted from 0, is for the user."""
+        return f"data, item {row + 1}"
 
     def numbers(self, name: str) -> Floats:
         """A column's finite numbers: 0-d for a single number and 2-d for a matrix."""
-        self._require(name)
-        values = self._values(name)
+        values, shape = self._column(name)
+        if not isinstance(values, np.ndarray):
+            cells = values
+            values, word = self._notation(cells).parse(cells)
+            if word is not None:
+                raise self._fault(name, word, why_not_a_number(cells[word], "decimal:"))
         if not np.isfinite(values).all():
             first = int(np.isfinite(values).argmin())
             infinite = "the value is infinite. Write a finite number or remove the row."
             raise self._fault(name, first, MISSING_VALUE if np.isnan(values[first]) else infinite)
-        return values.reshape(self._shape(name))
+        return values.astype(np.float64).reshape(shape)
 
     def labels(self, name: str) -> tuple[list[str], Ints]:
         """A column's distinct values in sorted order, and each row's position among them."""
-        import polars as pl
-
-        self._require(name)
-        if len(self._shape(name)) != 1:
+        column, shape = self._column(name)
+        if len(shape) != 1:
             raise InputError(f"data: {quoted(name)} must be a list, with one label for each row.")
-        cells = self._texts(name).fill_null("").str.strip_chars()
-        if (missing := cells.is_in(MISSING)).any():
-            raise self._fault(name, missing.arg_true()[0], MISSING_VALUE)
-        distinct = cells.unique()
-        texts = distinct.to_list()
-        if all(map(looks_numeric, texts)):
+        cells = (_as_texts(column) if isinstance(column, np.ndarray) else column).str.strip_chars()
+        distinct = cells.unique(maintain_order=True)
+        if matches(distinct, NUMBER).all():
             # Refuses 1.234 among decimal commas. Decimals then keep long identifiers apart, as floats would not.
             self.numbers(name)
-            keys = [Decimal(text.replace(",", ".").replace("−", "-")) + 0 for text in texts]
+            keys = [Decimal(text.replace("−", "-")) + 0 for text in self._notation(cells).with_points(distinct)]
             texts = [f"{key.normalize():f}" for key in keys]
             labels = sorted(set(texts), key=Decimal)
         else:
+            self._refuse_doubtful(name, cells, distinct.to_list())
             # An accent can be stored in two ways that look the same.
-            texts = [unicodedata.normalize("NFC", text) for text in texts]
+            texts = [unicodedata.normalize("NFC", text) for text in distinct]
             labels = sorted(set(texts))
         positions = {label: position for position, label in enumerate(labels)}
-        codes = cells.replace_strict(distinct, [positions[text] for text in texts], return_dtype=pl.Int64)
+        codes = cells.replace_strict(distinct, [positions[text] for text in texts]).cast(int)
         return labels, codes.to_numpy(writable=True)
 
-    @abstractmethod
-    def _shape(self, name: str) -> tuple[int, ...]: ...
+    def _refuse_doubtful(self, name: str, cells: pl.Series, labels: list[str]) -> None:
+        """Neither a mark for a missing value nor a second spelling may make a group of its own."""
+        if "" in labels:
+            raise self._fault(name, (cells == "").arg_true()[0], MISSING_VALUE)
+        if self._stated.accepted or folded(name) in map(folded, self._stated.exact_labels):
+            return
+        option = f"add 'exact_labels: [{name}]' to the target."
+        spellings: dict[str, str] = {}
+        for label in labels:
+            first = spellings.setdefault(folded(label), label)
+            if re.fullmatch(MISSING, label) and not (label == "-" and "+" in labels):
+                problem = f"{MISSING_VALUE} If {quoted(label)} is the name of a group, {option}"
+            elif unicodedata.normalize("NFC", first) != unicodedata.normalize("NFC", label):
+                problem = (
+                    f"{quoted(label)} differs only in letter case or spaces from {quoted(first)} "
+                    f"({self.place((cells == first).arg_true()[0])}). Spell them alike or, if they do differ, {option}"
+                )
+            else:
+                continue
+            raise self._fault(name, (cells == label).arg_true()[0], problem)
 
-    @abstractmethod
-    def _texts(self, name: str) -> pl.Series:
-        """A column's cells as text, a matrix row after row."""
+    def _column(self, name: str) -> tuple[np.ndarray | pl.Series, tuple[int, ...]]:
+        """A column's numbers or texts, a matrix row after row, and its shape."""
+        array = self._arrays[name]
+        return _as_texts(array) if array.dtype == object else array.ravel(), array.shape
 
-    @abstractmethod
-    def _values(self, name: str) -> Floats:
-        """A column's cells as numbers, NaN where missing, a matrix row after row."""
-
-    def _parsed(self, name: str, mark: str) -> Floats:
-        cells = self._texts(name)
-        values, words = parse_numbers(cells, mark)
-        if words.any():
-            first = int(words.argmax())
-            raise self._fault(name, first, why_not_a_number(cells[first], mark))
-        return values
-
-    def _require(self, name: str) -> None:
-        if name not in self.names:
-            raise InputError(f"The data have no column {quoted(name)}. {suggest(name, self.names)}")
+    def _notation(self, cells: pl.Series) -> Notation:
+        return Notation(self._stated.decimal_mark or ".", stated=bool(self._stated.decimal_mark))
 
     def _fault(self, name: str, cell: int, fault: str) -> InputError:
-        row, within_row = divmod(cell, math.prod(self._shape(name)[1:]))
-        entry = f", entry {within_row + 1}" if len(self._shape(name)) == 2 else ""
+        shape = self._column(name)[1]
+        row, within_row = divmod(cell, math.prod(shape[1:]))
+        entry = f", entry {within_row + 1}" if len(shape) == 2 else ""
         return InputError(f"{self.place(row)}, column {quoted(name)}{entry}: {fault}")
 
 
 class _FileTable(Table):
-    def __init__(self, text: str, header: Header) -> None:
-        self.names = list(dict.fromkeys(header.named))
-        self._text = text
-        self._header = header
+    def __init__(self, raw: bytes, filename: str, wanted: Collection[str], stated: Stated) -> None:
+        from rwmh_cli.readers.header import find_header
+        from rwmh_cli.readers.rows import decode
+
+        self._text = decode(raw, filename) + "\n"
+        header = find_header(self._text, filename, wanted)
+        self._header = replace(header, names=_respelt(header.names, wanted))
+        self._header.refuse_twins(wanted)
+        super().__init__(list(dict.fromkeys(filter(None, self._header.names))), {}, stated)
 
     def place(self, row: int) -> str:
         return self._header.place(self._rows[1][row])
 
     @cached_property
-    def _rows(self) -> tuple[pl.DataFrame, Ints]:
+    def _rows(self) -> tuple[list[pl.Series], Ints]:
         """Split on first use, so that a misspelt name is reported before any fault in the rows."""
         header = self._header
-        cells, lines = split_rows(self._text.split("\n", header.line)[-1], header.line + 1, header)
+        columns, lines = header.rows(self._text.split("\n", header.line)[-1], header.line + 1, comments=False)
         if not len(lines):
             raise InputError(f"{header.place(header.line)}: there are no rows under the column names.")
-        header.refuse_gaps(lines)
-        refuse_summary(header, cells, lines)
-        return cells, lines
+        return columns, lines
 
-    def _shape(self, name: str) -> tuple[int, ...]:
-        return self._rows[1].shape
+    def _column(self, name: str) -> tuple[pl.Series, tuple[int, ...]]:
+        return self._rows[0][self._header.names.index(name)], self._rows[1].shape
 
-    def _texts(self, name: str) -> pl.Series:
-        return self._rows[0].to_series(self._header.position(name))
+    def _notation(self, cells: pl.Series) -> Notation:
+        if self._stated.decimal_mark:
+            return super()._notation(cells)
+        mark = self._header.decimal_mark([cells]) or self._header.decimal_mark(self._rows[0])
+        if not mark and self._stated.accepted:  # release 0.1.0 went by the separator
+            mark = "," if self._header.separator == ";" else "."
+        return Notation(mark)
 
-    def _values(self, name: str) -> Floats:
-        return self._parsed(name, decimal_mark(self._header.separator, self._texts(name), self._rows[0].get_columns()))
+
+def _respelt(names: list[str], wanted: Collection[str]) -> list[str]:
+    """The names, with the model's spelling where one column and one wanted name differ only in case or spaces."""
+    keys, wanted_keys = [folded(str(name)) for name in names], list(map(folded, wanted))
+    pairs = zip(wanted_keys, wanted, strict=True)
+    spellings = {key: name for key, name in pairs if keys.count(key) == wanted_keys.count(key) == 1}
+    return [spellings.get(key, name) for key, name in zip(keys, names, strict=True)]
 
 
-class _InlineTable(Table):
-    def __init__(self, columns: Mapping[str, object]) -> None:
-        self.names = list(columns)
-        self._columns = {name: _as_array(name, column) for name, column in columns.items()}
+def _as_texts(column: np.ndarray) -> pl.Series:
+    import polars as pl
 
-    def place(self, row: int) -> str:
-        return f"data, item {row + 1}"
-
-    def _shape(self, name: str) -> tuple[int, ...]:
-        return self._columns[name].shape
-
-    def _texts(self, name: str) -> pl.Series:
-        import polars as pl
-
-        items = self._columns[name].ravel().tolist()
-        return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
-
-    def _values(self, name: str) -> Floats:
-        column = self._columns[name].ravel()
-        if column.dtype != object:
-            return column.astype(np.float64)
-        return self._parsed(name, ".")
+    return pl.Series(["" if item is None else str(item) for item in column.ravel().tolist()], dtype=pl.String)
 
 
 def _as_array(name: str, column: object) -> np.ndarray:
@@ -189,14 +188,3 @@ def _as_array(name: str, column: object) -> np.ndarray:
     if array.ndim > 2 or not array.size or (not array.ndim and not isinstance(array.item(), Real | str | None)):
         raise InputError(f"data: {quoted(name)} must be a number, a list of numbers or texts, or a list of equal rows.")
     return array
-
-
-def _plausibility(header: Header, wanted: Collection[str]) -> tuple[int, ...]:
-    """Decides between lines that name equally many of the wanted columns. The first wins a tie."""
-    absent = [name.casefold() for name in wanted if name not in header.names]
-    if wanted and not absent:
-        # Only a title is passed over. A header that loses to its own repeat would take the rows between with it.
-        return (header.fits_next_row or any(map(looks_numeric, header.next_row)),)
-    words = [name.casefold() for name in header.named if not looks_numeric(name)]
-    near_misses = sum(bool(get_close_matches(name, words, n=1)) for name in absent)
-    return len(words) == len(header.named), near_misses, header.fits_next_row, len(words)

@@ -1,0 +1,115 @@
+"""Finds the line that names a file's columns, under any titles and comments, and the separator that splits it."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from rwmh_cli.errors import InputError
+from rwmh_cli.readers.cells import NAN_MARKS, NUMBER, folded, quoted
+from rwmh_cli.readers.rows import COMMENT, Header, split
+
+_VALUE = re.compile("|".join([NUMBER, "(?i:[-+]?inf)", *filter(None, NAN_MARKS)]))
+_SEARCHED_LINES = 200  # not counting comments
+
+
+class _Candidate(NamedTuple):
+    """A line read with one separator, and the row `below` it."""
+
+    line: int
+    separator: str
+    cells: list[str]
+    below: list[str]
+    is_comment: bool
+
+    @property
+    def filled(self) -> list[str]:
+        return list(filter(None, self.cells))
+
+    @property
+    def fits(self) -> bool:
+        return not any(self.below[len(self.cells) :]) and not any(self.cells[len(self.below) :])
+
+
+def find_header(text: str, filename: str, wanted: Collection[str] = ()) -> Header:
+    """The line that names most of the `wanted` columns or, if none does, the line of words above the numbers."""
+    last = next(islice(re.finditer(r"(?m)^(?!#).*\n", text), _SEARCHED_LINES, None), None)
+    head = text[: last.end()] if last else text
+    found = [line for mark in ",;\t " if mark in head + "," for line in _candidates(head, mark, wanted) if line.filled]
+    if not found:
+        raise InputError(f"{filename} is empty: it has no line of names. It needs one, then a line for each row.")
+    found.sort(key=lambda line: line.line)
+    best = max(found, key=lambda line: _plausibility(line, wanted))
+    header = Header(filename, best.line, best.separator, best.cells)
+    if not _count_named(best, wanted):
+        _refuse_no_names(best, found, filename)
+    for above in found if not wanted else ():
+        # Of two lines of words, the lower holds units or levels, and must not lend the columns its names.
+        is_names = not above.is_comment and not _has_values(above.cells) and len(above.filled) > 1
+        is_next = (above.line + 1, above.separator, len(above.cells)) == (best.line, best.separator, len(best.cells))
+        if is_names and is_next and len(above.filled) >= len(best.filled):
+            place = header.place(best.line, above.cells[best.cells.index(best.filled[-1])])
+            raise InputError(f"{place}: {quoted(best.filled[-1])} is not a number. Keep only one line of names.")
+    return header
+
+
+def _candidates(head: str, separator: str, wanted: Collection[str]) -> Iterator[_Candidate]:
+    """From the last line up, since each needs the one below."""
+    next_line: list[str] = []
+    next_row: list[str] = []
+    next_text = ""
+    for line, text, raw_cells in split(head, separator, 1).reverse().iter_rows():
+        cells = [(cell or "").strip() for cell in raw_cells]
+        is_comment = bool(COMMENT.match(text))
+        below = next_line if is_comment else next_row
+        next_line, next_row = ([], next_row) if is_comment else (cells, cells)
+        if is_comment and cells[0] not in wanted:  # NumPy's savetxt writes the names as a comment
+            first = cells[0].lstrip("# ")
+            cells = [first, *cells[1:]] if first or separator != " " else cells[1:]
+        # R's write.table gives each row a name in quotes, and their column none.
+        if separator != "," and len(below) == len(cells) + 1 and below[-1] and text[0] == next_text[0] == '"':
+            cells = ["", *cells]
+        next_text = text
+        has_other = any(mark in text for mark in ",;\t" if mark != separator)
+        if separator == " ":  # any sentence has spaces, so the row below must bear them out
+            is_split = len(cells) == len(below) > 1 and _has_values(below) and (text[0] == '"' or not has_other)
+        else:
+            is_split = len(cells) > 1 or (separator == "," and not has_other)
+        # Without names to look for, a comment must fit the row exactly, and above one column any remark would.
+        is_remark = is_comment and not wanted and (len(cells) != len(below) or (len(cells) == 1 and " " in cells[0]))
+        if is_split and not is_remark:
+            yield _Candidate(line + text.count("\n"), separator, cells, below, is_comment)
+
+
+def _plausibility(line: _Candidate, wanted: Collection[str]) -> tuple[int, ...]:
+    """The first line wins a tie."""
+    count, above_values = _count_named(line, wanted), _has_values(line.below)
+    if wanted and count == len(wanted):
+        # Only a title is passed over. A header that loses to its own repeat would take the rows between with it.
+        return count, line.fits or above_values, above_values or set(wanted) <= set(line.cells), not line.is_comment
+    return count, not _has_values(line.cells), above_values, not line.is_comment, line.fits, len(line.filled)
+
+
+def _refuse_no_names(best: _Candidate, found: list[_Candidate], filename: str) -> None:
+    for line in found:
+        # Numbers above the names belong to a title only if they are too few to be a row.
+        comes_first = line.line <= best.line and len(line.filled) >= len(best.filled)
+        if comes_first and all(map(_VALUE.fullmatch, line.filled)):
+            cure = "Add a line of names."
+            if len(line.cells) == 2 and line.cells[0].isdecimal() and line.separator in " \t":
+                cure += " If this is CODA output, its parameters lie end to end: first give each its own column."
+            raise InputError(f"{filename}, line {line.line} has numbers where names should be. {cure}")
+    if _has_values(best.cells) or not best.below:
+        raise InputError(
+            f"{filename} has no line of names with rows under it. Give each column a name that is not a number, "
+            "and put commas, semicolons, tabs or spaces between the columns."
+        )
+
+
+def _count_named(line: _Candidate, wanted: Collection[str]) -> int:
+    names = set(map(folded, line.cells)) if wanted else set()
+    return sum(folded(name) in names for name in wanted)
+
+
+def _has_values(cells: list[str]) -> bool:
+    return any(map(_VALUE.fullmatch, cells))
