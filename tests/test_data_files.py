@@ -156,7 +156,7 @@ def test_a_missing_value_is_neither_a_group_nor_a_word(mark):
         Table.inline({"x": ["a", mark]}).labels("x")
 
 
-@pytest.mark.parametrize("other", ["NEW YORK", "New  York", "New\u00a0York", "NewYork"])
+@pytest.mark.parametrize("other", ["NEW YORK", "New  York", "New\u00a0York", "NewYork", "New York.", "Ｎew York\u200b"])
 def test_two_spellings_are_not_two_groups_unless_the_config_says_so(other):
     raw = f"g\nNew York\nOslo\n{other}\n".encode()
     with pytest.raises(InputError, match=r"line 4, column 'g'.*'New York' \(d.csv, line 2\).*exact_labels: \[g\]"):
@@ -213,7 +213,7 @@ GROUPS = {"data": "d.csv", "parameters": {"a": {"by": "g"}}, "model": "y ~ norma
     [
         ("g;y\n1,234;1\n900;2\n", {"decimal": "comma"}, ["1.234", "900"]),
         ("g;y\n1,234;1\n900;2\n", {"decimal": "point"}, ["900", "1234"]),
-        ("g;y\n1.234,5;1\n900;2\n", {"decimal": ","}, ["900", "1234.5"]),
+        ("g;y\n1.234;1.000,5\n900;2\n", {"decimal": ","}, ["900", "1234"]),
         ('g,y\n"1,5",1\n2,2\n', {"decimal": "Comma"}, ["1.5", "2"]),
         ("G,y\nAa,1\naa,2\nNA,3\n", {"exact_labels": "g"}, ["Aa", "NA", "aa"]),
     ],

@@ -38,6 +38,7 @@ def read(tmp_path):
         [",chain,draw,a,b\n0,0,0,1.5,2\n1,0,1,3,4\n2,1,0,5,6\n3,1,1,7,8\n"],
         ["\ufeffMy run;;\r\n2024\r\n\r\na;b\r\n1,5;2\r\n;\r\n3;4\r\n", "Seed, 5\na\tb\n5\t6\n\n7\t8\n\n"],
         ["# a,b\n1.5,2\n3,4\n", '# "x\nlp__,a,b\n# Step size = 1, 2\n-1,5,6\n-1,7,8\n\n#  Elapsed\n'],
+        ["a,b\n1.5,2\n3,4\n", "B,A,LOGP\n6,5,0\n8,7,0\n"],
         ["a  b\n  1.5   2\n3 \t4\n", '"a" "b"\n"1" 5 6\n"2" 7 8\n'],
         ["a\tb\t\n1.5\t2\t\n3\t4\t\n", "#" * 9 + "\n# remark" * 300 + "\na,b,\n5,6\n7,8\n"],
     ],
@@ -178,8 +179,8 @@ def judged(path, **options):
 
 
 def saved(**columns):
-    """1,000 independent draws of x, with these columns."""
-    pl.DataFrame({**columns, "x": np.random.default_rng(1).normal(size=1000)}).write_csv("draws.csv")
+    """4,000 independent draws of x, with these columns."""
+    pl.DataFrame({**columns, "x": np.random.default_rng(1).normal(size=4000)}).write_csv("draws.csv")
     return "draws.csv"
 
 
@@ -224,7 +225,7 @@ def test_bookkeeping_is_named_and_not_judged(name, shape, left_out):
 def test_a_last_line_that_was_cut_short_is_left_out(read):
     found = read_draws([FAULTS / "truncated_last_number.csv"])
     assert found.draws[0, :, 1].std(ddof=1) == pytest.approx(0.97, abs=0.005)
-    assert ["line 401" in note for note in found.notes] == [True]
+    assert ["line 402" in note for note in found.notes] == [True]
     whole = read((FAULTS / "truncated_last_number.csv").read_text() + "00.5")
     assert (whole.draws[0, -1].tolist(), whole.notes) == ([0.3, 1200.5], ())
 
@@ -233,7 +234,7 @@ def test_divergences_are_counted_and_bar_ok(read):
     count = pl.read_csv(FAULTS / "cmdstan_divergent.csv")["divergent__"].sum()
     found, verdict = judged(FAULTS / "cmdstan_divergent.csv")
     assert verdict != "ok" and f"{count} of 400 transitions diverged" in found.faults[0]
-    assert "1 of 1,000" in judged(saved(diverging=np.arange(1000) == 7))[0].faults[0]
+    assert "1 of 4,000" in judged(saved(diverging=np.arange(4000) == 7))[0].faults[0]
     assert read("# save_warmup = 1\n# num_warmup = 1\ndivergent__,a\n1,5\n0,6\n").faults == ()
 
 
@@ -258,29 +259,29 @@ def test_one_chain_never_looks_interleaved_and_several_do(correlation):
 
 
 def test_counters_and_step_sizes_are_told_by_their_values():
-    halves = np.repeat([1, 2], 500)
-    found, verdict = judged(saved(chain=halves, t=np.arange(1000) * 50, stepsize=halves / 10))
+    halves = np.repeat([1, 2], 2000)
+    found, verdict = judged(saved(chain=halves, t=np.arange(4000) * 50, stepsize=halves / 10))
     assert (found.names, verdict) == (("x",), "ok")
     assert [note.rpartition(" ")[2] for note in found.notes] == ["'t'.", "'stepsize'."]
 
 
 @pytest.mark.parametrize("name", ["weight", "step", "state", "draw", "walker", "step_size", "h"])
 def test_a_parameter_with_a_bookkeeping_name_is_still_judged(name):
-    drifting = 70 + np.random.default_rng(2).normal(size=1000).cumsum() / 10
+    drifting = 70 + np.random.default_rng(2).normal(size=4000).cumsum() / 20
     found, verdict = judged(saved(**{name: drifting}))
     assert found.names == (name, "x") and verdict != "ok"
 
 
 @pytest.mark.parametrize("name", ["weight", "step", "state", "h"])
 def test_a_frozen_parameter_is_still_judged(name):
-    halves = np.repeat([1, 2], 500)
+    halves = np.repeat([1, 2], 2000)
     found, verdict = judged(saved(chain=halves, **{name: halves + 10}))
     assert found.names == (name, "x") and verdict != "ok"
     assert "--ignore" in found.notes[0]
 
 
 def test_flags_settle_what_the_file_cannot():
-    path = saved(run=np.repeat([1, 2], 500), **{"S[1,2]": np.linspace(0, 1, 1000), "*": np.linspace(0, 1, 1000)})
+    path = saved(run=np.repeat([1, 2], 2000), **{"S[1,2]": np.linspace(0, 1, 4000), "*": np.linspace(0, 1, 4000)})
     with pytest.raises(InputError, match=r"column 'run'.*--chain COLUMN"):
         judged(path)
     for options in {"chain": "rum"}, {"ignored": ["rum"]}:

@@ -28,7 +28,7 @@ _EVEN_WEIGHTS = 0.25  # weights whose sd is below this share of their mean would
 
 def is_needed(name: str) -> bool:
     """False for the sampler's own columns in our traces and Stan's, unless they describe the rows."""
-    is_own = name in ("logp", "accepted") or name.endswith("__")
+    is_own = name.lower() in ("logp", "accepted") or name.endswith("__")
     return not is_own or any(role.fullmatch(name) for role in (_CHAIN, _ITERATION, _DIVERGENT))
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -39,8 +41,15 @@ def matches(cells: pl.Series, pattern: str) -> pl.Series:
 
 
 def folded(text: str) -> str:
-    """What is left when letter case, white space and the way of storing an accent are set aside."""
-    return "".join(unicodedata.normalize("NFC", text).casefold().split())
+    """What is left when letter case, white space, unseen characters and the width of letters are set aside."""
+    return re.sub(r"[\s\u200b-\u200f\ufeff]", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def respelt(names: list[str], wanted: Collection[str]) -> list[str]:
+    """The names, with the wanted spelling where just one name and one wanted name fold to the same."""
+    keys, spellings = [folded(str(name)) for name in names], {folded(name): name for name in wanted}
+    counts = Counter([*keys, *map(folded, wanted)])
+    return [spellings.get(key, name) if counts[key] == 2 else name for key, name in zip(keys, names, strict=True)]
 
 
 def quoted(cell: str) -> str:
@@ -90,22 +99,18 @@ class Notation:
         words = rows.filter(numbers.is_null() & ~rest.is_in(NAN_MARKS))
         return values, words[0] if len(words) else None
 
-
-def why_not_a_number(cell: str, option: str) -> str:
-    """The fault in a word, and its cure. `option` is what the user writes before a decimal mark's name."""
-    cell = cell.strip()
-    if re.fullmatch(MISSING, cell):
-        return MISSING_VALUE
-    if re.fullmatch(_DECIMAL_OR_THOUSANDS, cell):
-        return (
-            f"{quoted(cell)} could have decimals or a thousands separator. "
-            f"Say which decimal mark the file has, with '{option} comma' or '{option} point'."
-        )
-    if re.fullmatch(NUMBER, cell):
-        return (
-            f"{quoted(cell)} does not have the decimal mark that is expected here. Use one decimal mark throughout. "
-            f"Decimal commas need semicolons or tabs between the columns, or '{option} comma'."
-        )
-    if re.fullmatch(THOUSANDS, cell):
-        return f"{quoted(cell)} has a thousands separator. Save the numbers without one."
-    return f"{quoted(cell)} is not a number. Write a plain number, with no unit, or remove the row if it is not data."
+    def fault(self, word: str, option: str) -> str:
+        """Why this is no number, and the cure. `option` is what the user writes before a decimal mark's name."""
+        word = word.strip()
+        if re.fullmatch(MISSING, word):
+            return MISSING_VALUE
+        if re.fullmatch(_DECIMAL_OR_THOUSANDS, word):
+            cure = f"Say which decimal mark the file has, with '{option} comma' or '{option} point'."
+            return f"{quoted(word)} could have decimals or a thousands separator. {cure}"
+        if re.fullmatch(NUMBER, word):
+            usual = "comma" if self.mark == "," else "point"
+            cure = f"Use one decimal mark throughout. Decimal commas need semicolons or tabs, or '{option} comma'."
+            return f"{quoted(word)} does not have the decimal {usual} that is expected here. {cure}"
+        if re.fullmatch(THOUSANDS, word):
+            return f"{quoted(word)} has a thousands separator. Save the numbers without one."
+        return f"{quoted(word)} is not a number. Write a plain number with no unit, or remove a row that is not data."

@@ -16,7 +16,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.readers.cells import MISSING, MISSING_VALUE, NUMBER, Notation, folded, matches, quoted, why_not_a_number
+from rwmh_cli.readers.cells import MISSING, MISSING_VALUE, NUMBER, Notation, folded, matches, quoted, respelt
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,7 +47,7 @@ class Table:
     @staticmethod
     def inline(columns: Mapping[str, object], wanted: Collection[str] = (), stated: Stated = NOTHING_STATED) -> Table:
         """Each value is a number, a list of numbers or texts, or a list of equal rows."""
-        named = dict(zip(_respelt(list(columns), wanted), columns.values(), strict=True))
+        named = dict(zip(respelt(list(columns), wanted), columns.values(), strict=True))
         return Table(list(named), {name: _as_array(name, column) for name, column in named.items()}, stated)
 
     def place(self, row: int) -> str:
@@ -58,10 +58,10 @@ class Table:
         """A column's finite numbers: 0-d for a single number and 2-d for a matrix."""
         values, shape = self._column(name)
         if not isinstance(values, np.ndarray):
-            cells = values
-            values, word = self._notation(cells).parse(cells)
+            cells, notation = values, self._notation(values)
+            values, word = notation.parse(cells)
             if word is not None:
-                raise self._fault(name, word, why_not_a_number(cells[word], "decimal:"))
+                raise self._fault(name, word, notation.fault(cells[word], "decimal:"))
         if not np.isfinite(values).all():
             first = int(np.isfinite(values).argmin())
             infinite = "the value is infinite. Write a finite number or remove the row."
@@ -99,12 +99,12 @@ class Table:
         option = f"add 'exact_labels: [{name}]' to the target."
         spellings: dict[str, str] = {}
         for label in labels:
-            first = spellings.setdefault(folded(label), label)
+            first = spellings.setdefault(folded(label).removesuffix("."), label)
             if re.fullmatch(MISSING, label) and not (label == "-" and "+" in labels):
                 problem = f"{MISSING_VALUE} If {quoted(label)} is the name of a group, {option}"
             elif unicodedata.normalize("NFC", first) != unicodedata.normalize("NFC", label):
                 problem = (
-                    f"{quoted(label)} differs only in letter case or spaces from {quoted(first)} "
+                    f"{quoted(label)} differs only in case, spaces or a full stop from {quoted(first)} "
                     f"({self.place((cells == first).arg_true()[0])}). Spell them alike or, if they do differ, {option}"
                 )
             else:
@@ -133,7 +133,7 @@ class _FileTable(Table):
 
         self._text = decode(raw, filename) + "\n"
         header = find_header(self._text, filename, wanted)
-        self._header = replace(header, names=_respelt(header.names, wanted))
+        self._header = replace(header, names=respelt(header.names, wanted))
         self._header.refuse_twins(wanted)
         super().__init__(list(dict.fromkeys(filter(None, self._header.names))), {}, stated)
 
@@ -159,14 +159,6 @@ class _FileTable(Table):
         if not mark and self._stated.accepted:  # release 0.1.0 went by the separator
             mark = "," if self._header.separator == ";" else "."
         return Notation(mark)
-
-
-def _respelt(names: list[str], wanted: Collection[str]) -> list[str]:
-    """The names, with the model's spelling where one column and one wanted name differ only in case or spaces."""
-    keys, wanted_keys = [folded(str(name)) for name in names], list(map(folded, wanted))
-    pairs = zip(wanted_keys, wanted, strict=True)
-    spellings = {key: name for key, name in pairs if keys.count(key) == wanted_keys.count(key) == 1}
-    return [spellings.get(key, name) for key, name in zip(keys, names, strict=True)]
 
 
 def _as_texts(column: np.ndarray) -> pl.Series:

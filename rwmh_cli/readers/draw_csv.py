@@ -12,11 +12,11 @@ import polars as pl
 
 from rwmh_cli.arrays import Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.readers.cells import MISSING, NUMBER, THOUSANDS, Notation, matches, why_not_a_number
+from rwmh_cli.readers.cells import MISSING, NUMBER, THOUSANDS, Notation, matches
 from rwmh_cli.readers.header import find_header
 from rwmh_cli.readers.rows import Header, decode
 
-_BLOCK_BYTES = 2**23  # text is parsed a block at a time, so that memory follows the numbers and not their digits
+_BLOCK_BYTES = 2**22  # text is parsed a block at a time, so that memory follows the numbers and not their digits
 _SAMPLED_ROWS = 100  # enough to tell a column of text from one of numbers
 _FEWEST_FOR_A_RANGE = 10  # rows that show what a column's values look like
 _NOT_MCMC = ("variational", "optimize", "pathfinder", "laplace")
@@ -97,13 +97,14 @@ def _numbers(header: Header, cells: dict[str, pl.Series], lines: Ints, notation:
     if word is not None:
         column, row = divmod(word, len(lines))
         place = header.place(lines[row], list(cells)[column])
-        raise InputError(f"{place}: {why_not_a_number(stacked[word], '--decimal')}")
+        raise InputError(f"{place}: {notation.fault(stacked[word], '--decimal')}")
     return [pl.Series(name, own) for name, own in zip(cells, values.reshape(len(cells), -1), strict=True)]
 
 
 def _looks_cut(column: pl.Series, notation: Notation) -> bool:
-    """Whether the last cell is shorter than is usual, and its value is unlike all the others."""
+    """Whether the last cell is shorter than is usual, and is empty or outside the range of the others."""
     if len(column) < _FEWEST_FOR_A_RANGE:
         return False
     values, lengths = notation.parse(column)[0], column.str.len_chars().to_numpy()
-    return lengths[-1] < np.median(lengths) and not values[:-1].min() <= values[-1] <= values[:-1].max()
+    is_outside = values[-1] < values[:-1].min() or values[-1] > values[:-1].max()
+    return lengths[-1] < np.median(lengths) and (is_outside or not lengths[-1])

@@ -10,7 +10,7 @@ import polars as pl
 from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError, suggest
 from rwmh_cli.readers.bookkeeping import is_needed, parameters_and_chains
-from rwmh_cli.readers.cells import listed, quoted
+from rwmh_cli.readers.cells import listed, quoted, respelt
 from rwmh_cli.readers.draw_csv import DrawFile, read_csv_draws
 
 
@@ -31,25 +31,27 @@ def read_draws(
     if not paths:
         raise InputError("Name at least one file of draws.")
     files = [_read(path, paths[:count], chain, ignored, decimal_mark) for count, path in enumerate(paths)]
-    for name in ignored:
-        if not any(name in file.names for file in files):
-            raise InputError(f"--ignore: {paths[0]} has no column {quoted(name)}. {suggest(name, files[0].names)}")
+    known = [name for file in files for name in file.names]
+    if unknown := [name for name in ignored if name not in known]:
+        raise InputError(f"--ignore: {paths[0]} has no column {quoted(unknown[0])}. {suggest(unknown[0], known)}")
     layouts = [parameters_and_chains(file, chain) for file in files]
     names, notes, chains = layouts[0][0], [note for file in files for note in file.notes], []
     for file, (own_names, own_chains) in zip(files, layouts, strict=True):
-        if differing := sorted(set(names) ^ set(own_names)):
+        columns = dict(zip(respelt(own_names, names), own_names, strict=True))
+        if differing := sorted(set(names) ^ set(columns)):
             raise InputError(
                 f"{paths[0]} and {file.path} have different columns: only one has numbers for {listed(differing)}. "
                 "Give chains of the same model together, or leave those columns out with --ignore."
             )
-        chains += [(file.frame, rows) for rows in own_chains]
+        frame = file.frame[[columns[name] for name in names]]
+        chains += [(frame, rows) for rows in own_chains]
 
     shortest, longest = (pick(len(rows) for _, rows in chains) for pick in (min, max))
     if shortest < longest:
         notes.append(f"The chains have from {shortest:,} to {longest:,} draws. Each was cut to its first {shortest:,}.")
     draws = np.empty((len(chains), shortest, len(names)))
     for own, (frame, rows) in zip(draws, chains, strict=True):
-        own[:] = frame[names][rows[:shortest]].to_numpy()
+        own[:] = frame[rows[:shortest]].to_numpy()
     faults = tuple(fault for file in files for fault in file.faults)
     return OutsideDraws(tuple(names), draws, tuple(dict.fromkeys(notes)), faults)
 
