@@ -66,7 +66,7 @@ def proven_mark(cells: pl.Series) -> str:
     """The decimal mark that most cells have, or "". 1.234 and 1,234 prove nothing, since each may be over 1000."""
     proof = cells.filter(matches(cells, NUMBER) & ~matches(cells, _DECIMAL_OR_THOUSANDS))
     points, commas = (proof.str.contains(mark, literal=True).sum() for mark in ".,")
-    return "," if commas > points else "." if points else ""
+    return "" if commas == points else "," if commas > points else "."
 
 
 @dataclass(frozen=True)

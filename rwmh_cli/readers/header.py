@@ -62,7 +62,8 @@ def _candidates(head: str, separator: str, wanted: Collection[str]) -> Iterator[
         cells = [(cell or "").strip() for cell in raw_cells]
         is_comment = bool(COMMENT.match(text))
         below = next_line if is_comment else next_row
-        next_line, next_row = ([], next_row) if is_comment else (cells, cells)
+        # Among a model's data, a line that starts with # is a row.
+        next_line, next_row = ([], next_row) if is_comment and not wanted else (cells, cells)
         if is_comment and cells[0] not in wanted:  # NumPy's savetxt writes the names as a comment
             first = cells[0].lstrip("# ")
             cells = [first, *cells[1:]] if first or separator != " " else cells[1:]
