@@ -38,11 +38,11 @@ def report_html(outcome: Outcome, manifest: dict[str, Any]) -> str:
 
     assert outcome.study is not None
     pictures, drawing_warnings = build_gallery(outcome)
-    tables, config = report_tables(outcome), config_text(manifest["config"])
+    tables, config = report_tables(outcome), config_text(manifest["config"], manifest["question"])
     return _render(
         "report.html",
         outcome,
-        opening=_opening(outcome.study, manifest.get("question")),
+        opening=_opening(outcome.study, manifest["question"]),
         verdict=outcome.summary["verdict"][0] if len(outcome.cells) == 1 else None,
         tables=tables,
         glossary=glossary(tables),
