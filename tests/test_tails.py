@@ -110,6 +110,11 @@ def interval(low, high):
         ("log(1 - (1 - inv_logit(x - 990))^2.5)", lambda x: x - 990 + math.log(2.5)),
         ("log(0.3 * exp(-x^2) + 0.7 * exp(x))", lambda x: logsumexp([-(x**2), x], b=[[0.3], [0.7]], axis=0)),
         ("log(1 + exp(x)) + log(cosh(x))", lambda x: np.logaddexp(0, x) + np.logaddexp(x, -x) - math.log(2)),
+        ("log(exp(-800) + exp(-x^2))", lambda x: np.logaddexp(-800, -(x**2))),
+        ("log(abs(Phi(x) - Phi(40)))", lambda x: interval(np.minimum(x, 40), np.maximum(x, 40))),
+        ("x + log(1 - Phi(40))", lambda x: x + log_ndtr(-40)),
+        ("log(2 - if_else(x > 0, exp(-sqrt(x)), 1))", lambda x: np.log(2 - np.exp(-np.sqrt(x.clip(0))))),
+        ("log(exp(-(0 * x)^1.5) - exp(-abs(x)))", lambda x: log1m_exp(-abs(x))),
         ("log(x * exp(-x))", lambda x: np.log(x) - x),
         ("log(inv_logit(x) - 0.6)", lambda x: np.log(special.expit(x) - 0.6)),
     ],
@@ -117,6 +122,13 @@ def interval(low, high):
 def test_differences_ratios_and_mixtures_in_a_formula(formula, expected):
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(at(target_of({"logpdf": formula}), X), expected(X), rtol=1e-9, atol=1e-12)
+
+
+def test_a_mixture_component_of_data_alone_does_not_underflow():
+    model = "mixed = 0.9 * exp(normal_lpdf(y | 0, 1)) + 0.1 * exp(normal_lpdf(y | m, 1)); target += log(mixed[i])"
+    target = target_of({"data": {"y": [1, 50, 2], "i": [2, 2, 1]}, "parameters": ["m"], "model": model})
+    rows = logsumexp(stats.norm.logpdf([50, 50, 1], [[0], [-3]]), b=[[0.9], [0.1]], axis=0)
+    assert at(target, [-3.0])[0] == pytest.approx(rows.sum(), rel=1e-12)
 
 
 @pytest.mark.parametrize("rows", [6, 30])

@@ -13,7 +13,7 @@ from rwmh_cli.errors import InputError, suggest
 from rwmh_cli.readers.data import Table
 from rwmh_cli.targets import functions
 from rwmh_cli.targets.densities import DISTRIBUTIONS
-from rwmh_cli.targets.graph import Expr, Value, dot, parameters, size_of, take, total, where
+from rwmh_cli.targets.graph import Expr, Value, dot, known, parameters, size_of, take, total, where
 from rwmh_cli.targets.parameters import numbered
 from rwmh_cli.targets.repeats import Tally, combined
 from rwmh_cli.targets.syntax import Node, Text
@@ -36,6 +36,8 @@ _OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
     "!=": lambda a, b: where(functions.equal(a, b), 0.0, 1.0),
 }
 _PAIRWISE = {"max": functions.larger, "min": functions.smaller, "log_sum_exp": functions.log_sum_exp}
+_LINKS = ("exp", "expm1", "Phi", "erf", "erfc", "inv_logit", "inv_cloglog", "tanh")
+_KEEPING_TAILS = (*_LINKS, *"+-*/^", "negate", "pow", "sqrt", "square", "if_else", "log", "log1m", "log1p", "logit")
 _FUNCTION_NAMES = (*functions.FUNCTIONS, *_PAIRWISE, "sum", "mean", "sd", "dot")
 
 
@@ -53,10 +55,28 @@ class Term:
     groups: Groups | None = None
     by_row: bool = False  # its elements follow the rows of the data
     tally: Tally = field(default_factory=Tally)
+    unrounded: Expr | None = None  # for a link of data alone, the steps to the value, which may have lost its tail
+
+    @property
+    def expression(self) -> Value:
+        return self.value if self.unrounded is None else self.unrounded
 
     @property
     def size(self) -> int | None:
         return size_of(self.value)
+
+
+def _applied(function: Callable[..., Value], name: str, terms: list[Term]) -> tuple[Value, Expr | None]:
+    """A function of some terms, as a term's value and its unrounded form."""
+    value = function(*(term.value for term in terms))
+    if name in _LINKS and not isinstance(terms[0].expression, Expr):
+        return value, function(known(terms[0].value))
+    if all(term.unrounded is None for term in terms):
+        return value, None
+    unrounded = function(*(term.expression for term in terms))
+    if isinstance(value, Expr):
+        return unrounded, None
+    return value, unrounded if name in _KEEPING_TAILS and size_of(unrounded) == size_of(value) else None
 
 
 class Scope:
@@ -93,12 +113,12 @@ class Scope:
                 if rule and rule.whole:
                     raise self.text.error(node.at, f"{role} is a whole number, so it must be data, not a parameter.")
                 continue
-            known = [math.nan if isinstance(value, Expr) else value for value in values]
+            fixed = [math.nan if isinstance(value, Expr) else value for value in values]
             holds = rule.holds(term.value, *values) if rule else True
             self._require(np.isfinite(term.value), term, node, f"{role} must be a finite number")
             # Inside a mixture, a value may lie outside one component's support.
             if rule and not isinstance(holds, Expr) and (place or rule.whole or len(nodes) > len(call.args)):
-                self._require(rule.holds(term.value, *known), term, node, f"{role} must be {rule.description}")
+                self._require(rule.holds(term.value, *fixed), term, node, f"{role} must be {rule.description}")
         return replace(result, tally=Tally(has_density=True, has_prior=isinstance(values[0], Expr)))
 
     def _require(self, holds: Value, term: Term, node: Node, demand: str, cure: str = "") -> None:
@@ -201,11 +221,11 @@ class Scope:
                 raise self.text.error(node.at, f"{problem} {two_lines or 'Index each by its column.'}")
         values = [term.value for term in terms]
         with np.errstate(all="ignore"):
-            value = function(*values)
+            value, unrounded = _applied(function, name, terms)
             if vectors and size_of(value) is None:
                 value = value + np.zeros(vectors[0][0].size or 1)
         tally = combined(name, values, [term.tally for term in terms], [node.at for node in nodes])
-        return Term(value, grouped.groups, by_row, tally)
+        return Term(value, grouped.groups, by_row, tally, unrounded)
 
     def _rows_are(self, groups: Groups) -> bool:
         """Whether the data has one row a group, in the groups' order."""
@@ -270,7 +290,7 @@ class Scope:
                 raise self.text.error(node.at, "A range is two numbers, the smaller first.")
             return Term(take(vector.value, np.arange(int(first), int(last) + 1)), tally=vector.tally)
         positions, index = self._positions(node, vector.size)
-        return replace(index, value=take(vector.value, positions), tally=vector.tally)
+        return replace(index, value=take(vector.value, positions), tally=vector.tally, unrounded=None)
 
     def _by_label(self, groups: Groups, node: Node) -> int | Ints | None:
         """Positions for a label or a column of labels. None means that the index is a position."""

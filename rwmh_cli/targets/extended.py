@@ -62,10 +62,8 @@ class Scaled:
         return Scaled(mantissa, where(less, others, own))
 
     def where(self, condition: Value, otherwise: "Scaled") -> "Scaled":
-        # The exponent of 0 is free, and sharing one saves work.
-        own = otherwise.exponent if is_literal(self.mantissa, 0) else self.exponent
-        exponent = own if is_literal(otherwise.mantissa, 0) else _pick(condition, own, otherwise.exponent)
-        return Scaled(_pick(condition, self.mantissa, otherwise.mantissa), exponent)
+        mantissa = _pick(condition, self.mantissa, otherwise.mantissa)
+        return Scaled(mantissa, _pick(condition, self.exponent, otherwise.exponent))
 
 
 @dataclass(frozen=True, eq=False)

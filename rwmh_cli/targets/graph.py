@@ -62,7 +62,8 @@ class Expr:
     """A scalar (`size` None) or a vector that depends on the parameters.
 
     Besides the elementwise operations: `element`, `span` and `gather` read parameters at the positions in `detail`;
-    `sum` adds up a vector; `dot` multiplies a vector by the matrix in `detail`.
+    `sum` adds up a vector; `dot` multiplies a vector by the matrix in `detail`; `known` is the data in `detail`, kept
+    from being worked out until `tails` has seen what is made of it.
     """
 
     __array_ufunc__ = None  # makes NumPy defer to the operators below
@@ -148,6 +149,10 @@ def parameters(offset: int, size: int | None) -> Expr:
     return Expr("element" if size is None else "span", (), size, offset)
 
 
+def known(data: Value) -> Expr:
+    return Expr("known", (), size_of(data), data)
+
+
 def positions_read(node: Expr) -> Ints:
     """The parameters that a node reads itself, and not through its arguments."""
     if node.op in ("element", "span"):
@@ -206,6 +211,8 @@ def take(vector: Value, index: int | Ints) -> Value:
             return value
         if not isinstance(value, Expr):
             return value[index]
+        if value.op == "known":
+            return known(value.detail[index])
         if value.op == "dot":
             return dot(value.detail[index], value.args[0])
         positions = value.detail + index if value.op == "span" else value.detail[index]

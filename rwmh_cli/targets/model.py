@@ -184,7 +184,7 @@ def _run(statement: Statement, scope: Scope) -> Term | None:
 
 
 def _summed(term: Term) -> Term:
-    return replace(term, value=total(term.value), groups=None)
+    return replace(term, value=total(term.expression), groups=None, unrounded=None)
 
 
 def _check_needs_no_jacobian(left: Node, scope: Scope) -> None:
@@ -206,4 +206,8 @@ def _report(name: str, assigned: list[str], scope: Scope) -> tuple[tuple[str, ..
     if not isinstance(term.value, Expr):
         raise KeywordError("report", f"'{name}' depends on no parameter, so it has no posterior. Remove it.")
     labels = term.groups.labels if term.groups else None if term.size is None else numbered(term.size)
-    return element_names(name, labels), keep_tails(term.value)[0]
+    (careful,) = keep_tails(term.value)
+    if not isinstance(careful, Expr) or careful.size != term.size:
+        # A value such as step(exp(x)) turns out to be constant, but must still give its columns.
+        careful = careful + parameters(0, None) * np.zeros(term.size or ())
+    return element_names(name, labels), careful

@@ -97,7 +97,9 @@ class _Rewriter:
             self._limited.add(node)
         if limited or inherits or op in ("exp", "log1p_exp"):
             self._carried.add(node)
-        if op == "neg":
+        if op == "known":
+            self._signs[node] = self._sign(node.detail)
+        elif op == "neg":
             self._signs[node] = -self._sign(args[0])
         elif op in ("mul", "div"):
             self._signs[node] = 1 if args[0] is args[1] else self._sign(args[0]) * self._sign(args[1])
@@ -109,6 +111,8 @@ class _Rewriter:
             self._signs[node] = self._sign(args[0]) if inherits and op in ("add", "sub") else 1
 
     def _rebuilt(self, node: Expr) -> Value:
+        if node.op == "known":
+            return node.detail
         args = [self.value(arg) for arg in node.args]
         if all(new is old for new, old in zip(args, node.args, strict=True)):
             return node
