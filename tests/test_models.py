@@ -207,7 +207,7 @@ def test_errors_give_the_lines_of_the_config_and_of_the_data_file():
     [
         ({"parameters": PARAMETERS | {"spare": "real"}}, "'spare' appears in no line"),
         *(({"parameters": PARAMETERS | {name: "real"}}, "reserved") for name in ("chain", "draw", "logp")),
-        ({"parameters": PARAMETERS | {"alpha": {"by": "City"}}}, "Did you mean 'city'"),
+        ({"parameters": PARAMETERS | {"alpha": {"by": "ctiy"}}}, "Did you mean 'city'"),
         ({"parameters": PARAMETERS | {"sigma": {"lower": 1, "upper": 0}}}, "above lower"),
         ({"report": ["theta"]}, "no line of the model assigns"),
     ],
