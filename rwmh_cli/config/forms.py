@@ -53,12 +53,11 @@ _OTHER_KEYS = {
     "random_seed": "seed",
     "thinning": "thin",
 }
-# Keys of other tools that have no twin here, by a key of the section where people look for them.
 _KEYS_WITHOUT_TWIN = {
-    **dict.fromkeys(("pdf", "density"), ("logpdf", "Give the log of the density, as 'logpdf'.")),
+    **dict.fromkeys(("pdf", "density"), "Give the log of the density, as the target's 'logpdf'."),
     **dict.fromkeys(
         ("args", "kwargs"),
-        ("target", "A Python target gets the point alone. Bind other arguments first, as with functools.partial."),
+        "A Python target gets the point alone. Bind other arguments first, as with functools.partial.",
     ),
 }
 _OTHER_SAMPLERS = ("mala", "langevin", "hmc", "nuts", "gibbs", "slice", "pcn", "independence", "independent")
@@ -133,9 +132,8 @@ def or_short(section: Any, short: Any, expand: Callable[[Any], Any]) -> Any:
 
 
 def _key_advice(key: str, known: list[str]) -> str:
-    beside, advice = _KEYS_WITHOUT_TWIN.get(key, ("", ""))
-    if beside in known:
-        return advice
+    if key in _KEYS_WITHOUT_TWIN:
+        return _KEYS_WITHOUT_TWIN[key]
     meant = _OTHER_KEYS.get(key, "")
     return suggest(meant if meant in known else key, known)
 

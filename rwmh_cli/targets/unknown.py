@@ -28,6 +28,7 @@ _RECIPES = {
     "atanh": "logit((1 + x) / 2) / 2",
     "erfcx": "exp(x^2 + log(erfc(x)))",
     "lmgamma": "a sum of lgamma terms",
+    "phi": "Phi(x) for the standard normal cdf, or exp(normal_lpdf(x, 0, 1)) for its density",
     "sign": "(x > 0) - (x < 0)",
     "sinc": "sin(x) / x",
     "cosec": "1 / sin(x)",
