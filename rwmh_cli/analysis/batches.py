@@ -37,6 +37,15 @@ class Moments:
     rhat: Floats
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Some consecutive steps of every chain. The arrays are (scale, chain, coordinate)."""
+
+    steps: int
+    means: Floats
+    variances: Floats
+
+
 def acceptance(sums: Sums) -> Acceptance:
     scales, chains = sums.accepted.shape
     if sums.steps == 0:
@@ -71,7 +80,7 @@ def moments(sums: Sums) -> Moments:
         variance = squares.sum(axis=1) / (sums.steps * centres.shape[1] - 1)
         moved = sums.squares.sum(axis=1) > 0
         times = np.where(moved, _autocorrelation_times(sums, offset, variance), np.nan)
-        return Moments(mean + sums.centres[:, 0], variance, times, np.where(moved, _split_rhat(sums, centres), np.nan))
+        return Moments(mean + sums.centres[:, 0], variance, times, np.where(moved, _split_rhat(sums), np.nan))
 
 
 def _autocorrelation_times(sums: Sums, offset: Floats, variance: Floats) -> Floats:
@@ -98,20 +107,33 @@ def _autocorrelation_times(sums: Sums, offset: Floats, variance: Floats) -> Floa
     return result
 
 
-def _split_rhat(sums: Sums, centres: Floats) -> Floats:
-    """The chains are split at the snapshot nearest to their middle."""
+def split(sums: Sums, share: float) -> tuple[Stretch, Stretch]:
+    """The chains before and after the snapshot nearest to this share of their length, or else the first.
+
+    The means are measured from each chain's first state. Before there is a snapshot, the first stretch is empty.
+    """
     snapshots = sums.moment_snapshots
-    count = min(round(sums.steps / 2 / snapshots.spacing), snapshots.totals.shape[2])
-    first_length = count * snapshots.spacing
-    if count == 0 or sums.steps - first_length < 2:
-        return np.full((centres.shape[0], centres.shape[2]), np.nan)
-    first_sums, first_squares = snapshots.totals[:, :, count - 1, 0], snapshots.totals[:, :, count - 1, 1]
-    means, variances = [], []
-    for length, total, squares in (
-        (first_length, first_sums, first_squares),
-        (sums.steps - first_length, sums.sums - first_sums, sums.squares - first_squares),
-    ):
-        means.append(centres + total / length)
-        variances.append((squares - total**2 / length) / (length - 1))
-    within, between = np.hstack(variances).mean(axis=1), np.hstack(means).var(axis=1, ddof=1)
+    count = min(max(round(share * sums.steps / snapshots.spacing), 1), snapshots.totals.shape[2])
+    if sums.steps - count * snapshots.spacing < 2:
+        count = 0
+    steps = count * snapshots.spacing
+    early_sums, early_squares = np.moveaxis(snapshots.totals[:, :, count - 1], 2, 0) if count else np.zeros(2)
+    return (
+        _stretch(steps, early_sums, early_squares),
+        _stretch(sums.steps - steps, sums.sums - early_sums, sums.squares - early_squares),
+    )
+
+
+def _stretch(steps: int, total: Floats, squares: Floats) -> Stretch:
+    with np.errstate(all="ignore"):
+        return Stretch(steps, total / steps, (squares - total**2 / steps) / (steps - 1))
+
+
+def _split_rhat(sums: Sums) -> Floats:
+    halves = split(sums, 1 / 2)
+    if halves[0].steps == 0:
+        return np.full(sums.sums[:, 0].shape, np.nan)
+    centres = sums.centres - sums.centres[:, :1]
+    within = np.hstack([half.variances for half in halves]).mean(axis=1)
+    between = np.hstack([centres + half.means for half in halves]).var(axis=1, ddof=1)
     return np.sqrt(1 - 2 / sums.steps + between / np.maximum(within, 0))

@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 
 from rwmh_cli.analysis.autocorrelation import Series, autocorrelation_time, autocovariance
 from rwmh_cli.analysis.ranks import SortedRuns
-from rwmh_cli.arrays import Floats
+from rwmh_cli.analysis.tails import has_mean, pareto_shape, tail_length
+from rwmh_cli.arrays import Floats, Ints
 
 # With fewer, Geyer's sum has no terms, and any chain would seem better than independent draws.
 FEWEST_DRAWS = 12
 _PROBABILITIES = (0.05, 0.5, 0.95)
+_RETURNS_OF_A_DISCRETE_VALUE = 5  # fewer could be one or two excursions of a chain that is stuck
+_ESS_FOR_TAILS = 100  # with less, a tail is one or two excursions, which have no shape
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """What is undefined is NaN. The ESS, MCSE and R-hat are NaN together, exactly when there is a `reason`."""
+    """What is undefined is NaN. With a `reason`, the ESS, MCSE and R-hat all are; with no mean, the MCSE is."""
 
     mean: float = math.nan
     sd: float = math.nan
@@ -34,10 +37,18 @@ class Diagnostics:
     ess_mean: float = math.nan
     rhat: float = math.nan
     reason: str = ""
+    ess_variance: float = math.nan
+    variance_error: float = math.nan  # the variance's Monte Carlo error, as a share of it
+    pareto_k: float = math.nan  # of the heavier tail; NaN too for few effective draws or few distinct values
+
+    @property
+    def rare_events(self) -> float:
+        """Where nearly all draws have one value, about how many independent times another was seen. Otherwise NaN."""
+        return self.variance_error**-2 if self.q05 == self.q95 and self.sd > 0 else math.nan
 
 
-def diagnose(draws: Floats) -> Diagnostics:
-    """Everything that the tables say about one parameter."""
+def diagnose(draws: Floats, chain_moves: Ints | None = None) -> Diagnostics:
+    """Everything that the tables say about one parameter. `chain_moves` counts each chain's moves in any column."""
     if not draws.size:
         return Diagnostics(reason="too few draws")
     # One pass over a strided view, and one order of summation whatever the layout.
@@ -49,23 +60,52 @@ def diagnose(draws: Floats) -> Diagnostics:
         q05, q50, q95 = np.quantile(draws, _PROBABILITIES).tolist()
         return Diagnostics(mean, sd, q05, q50, q95, reason=reason)
 
-    limits = _ess_limits(draws)
+    limits = _ess_limits(draws, chain_moves)
     halves, middles = _split(draws)
+    size = halves.size
     del draws
     runs = SortedRuns(halves)
     q05, q50, q95 = runs.quantiles(_PROBABILITIES, middles)
     tails = [_at_or_below(halves, quantile) for quantile in (q05, q95)]
     halves = _rescaled(halves)[0]
     ess_mean = _ess(halves, limits)
+    ess_variance, variance_error = _precision_of_variance(halves, limits)
     del halves
     ess_tail = min(_ess(tail, limits) for tail in tails)
     scores = runs.normal_scores()
     ess_bulk, rhat_bulk = _ess(scores, limits), _rhat(scores)
     del scores
+    pareto_k = _pareto_k(runs, size, min(ess_bulk, ess_tail))
     runs.fold(q50)
     # Two values, equally far from the median, fold into a constant that has no R-hat.
     rhat = float(np.fmax(rhat_bulk, _rhat(runs.normal_scores())))
-    return Diagnostics(mean, sd, q05, q50, q95, sd / math.sqrt(ess_mean), ess_bulk, ess_tail, ess_mean, rhat)
+    mcse_mean = sd / math.sqrt(ess_mean) if has_mean(pareto_k) else math.nan
+    return Diagnostics(
+        mean,
+        sd,
+        q05,
+        q50,
+        q95,
+        mcse_mean,
+        ess_bulk,
+        ess_tail,
+        ess_mean,
+        rhat,
+        "",
+        ess_variance,
+        variance_error,
+        pareto_k,
+    )
+
+
+def count_moves(draws: Floats) -> Ints:
+    """How often each chain of (chain, draw, column) draws moved. A chain has moved when any column has."""
+    return np.array([((chain[1:] != chain[:-1]) & ~np.isnan(chain[1:])).any(axis=1).sum() for chain in draws])
+
+
+def judged_columns(diagnostics: list[Diagnostics], dim: int) -> list[int]:
+    """The first `dim` are parameters. A reported value that is constant, or not finite, says nothing of the chains."""
+    return [column for column, own in enumerate(diagnostics) if column < dim or not own.reason]
 
 
 def autocorrelation(draws: Floats, lags: int) -> Floats:
@@ -88,7 +128,7 @@ def quantile_misfit(draws: Floats, probability: float, value: float) -> float:
         return math.nan
     ess = float(len(draws))
     if not _why_undefined(draws):
-        halves, limits = _split(draws)[0], _ess_limits(draws)
+        halves, limits = _split(draws)[0], _ess_limits(draws, None)
         # A few brief visits beyond `value` look independent, so the draws' own quantile is asked as well.
         thresholds = (value, float(np.quantile(draws, probability)))
         ess = min(_ess(_at_or_below(halves, threshold), limits) for threshold in thresholds)
@@ -143,15 +183,42 @@ def _at_or_below(halves: Floats, threshold: float) -> NDArray[np.bool_]:
     return below if below.any() else halves == halves.min()
 
 
-def _ess_limits(draws: Floats) -> Floats:
+def _precision_of_variance(halves: Floats, limits: Floats) -> tuple[float, float]:
+    """The ESS of the squared deviations, and the relative error of their mean. Overwrites the draws."""
+    halves -= halves.mean()
+    squares = np.square(_rescaled(halves)[0], out=halves)
+    spread = float(squares.std() / squares.mean())
+    # Two values, equally far from the mean, square into a constant that has no ESS.
+    ess = _ess(squares, limits) if spread > 1e-8 else math.nan
+    return ess, spread / math.sqrt(ess)
+
+
+def _pareto_k(runs: SortedRuns, size: int, ess: float) -> float:
+    if ess < _ESS_FOR_TAILS:
+        return math.nan
+    lowest, highest = runs.extremes(tail_length(size, ess) + 1)
+    return float(np.fmax(pareto_shape(-lowest), pareto_shape(highest)))
+
+
+def _ess_limits(draws: Floats, chain_moves: Ints | None) -> Floats:
     """The most that each chain can be worth: about its number of runs if it seldom moves, unlimited if it always does.
 
-    Without this, a chain that moved once, near its start or end, looks like white noise and gets a full ESS.
+    Without this, a chain that moved once, near its start or end, looks like white noise and gets a full ESS. But a
+    discrete quantity, such as an indicator, also repeats its value while the chain moves. It is told by its returns.
     """
     steps = draws.shape[1] - 1
-    moves = _moves(draws).sum(axis=1)
+    moved = _moves(draws)
+    returns = _returns(draws, moved)
+    moves = moved.sum(axis=1) if chain_moves is None or not returns else chain_moves
     with np.errstate(divide="ignore"):
-        return (moves + 1) * steps / (steps - moves)
+        limits = (moves + 1) * steps / (steps - moves)
+    return limits if returns < _RETURNS_OF_A_DISCRETE_VALUE else np.full(len(draws), np.inf)
+
+
+def _returns(draws: Floats, moved: NDArray[np.bool_]) -> int:
+    """How often, in their first thousand moves, the chains came back to a value that they had left."""
+    visited = (np.append(chain[0], chain[1:][own][:1000]) for chain, own in zip(draws[:64], moved, strict=False))
+    return sum(len(values) - len(np.unique(values)) for values in visited)
 
 
 def _ess(halves: Series, limits: Floats) -> float:

@@ -47,6 +47,13 @@ class SortedRuns:
             found.append(float(low if low == high else (1 - share) * low + share * high))
         return found
 
+    def extremes(self, count: int) -> tuple[Floats, Floats]:
+        """The lowest and the highest `count` draws, each from the innermost outward."""
+        lowest, highest = (
+            np.repeat(self._values[::step][:count], self._weights[::step][:count])[:count][::-1] for step in (1, -1)
+        )
+        return lowest, highest
+
     def fold(self, centre: float) -> None:
         """Replace each draw by its distance from `centre`."""
         self._values -= centre

@@ -12,6 +12,9 @@ from rwmh_cli.arrays import Floats
 _NEIGHBOURS = 3  # on each side of a crossing
 _SHARPEST_BEND = 0.25  # of log scale against logit acceptance, assumed where the grid cannot show it
 _PEAK_DEPTH = 0.6  # the fit around a peak uses the points above this share of it
+# In log scale. These three were chosen so that the interval covers the exact best scale of the named targets.
+_SHARED_NOISE_REACH = 0.1
+_MISFIT_OF_PEAK, _MISFIT_A_SQUARED_GAP = 0.01, 0.1
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,11 @@ class Crossing:
 
 @dataclass(frozen=True)
 class Peak:
+    """A scale with its 95% interval, and the curve's value there."""
+
     scale: float
+    low: float
+    high: float
     height: float
 
 
@@ -79,8 +86,11 @@ def _root(x: Floats, y: Floats, errors: Floats, above: int, reach: int, degree: 
     return float(middle), np.full(errors.shape[1], width / math.sqrt(max(errors.shape[1], 1)))
 
 
-def find_peak(scales: Floats, heights: Floats) -> Peak | None:
-    """The top of a polynomial fit of log height against log scale. None if it is not inside the grid."""
+def find_peak(scales: Floats, heights: Floats, errors: Floats) -> Peak | None:
+    """The top of a polynomial fit of log height against log scale. None if it is not inside the grid.
+
+    `errors` are the heights' rough standard errors, relative to them.
+    """
     order = [index for index in np.argsort(scales) if scales[index] > 0 and heights[index] > 0]
     if len(order) < 3:
         return None
@@ -94,7 +104,28 @@ def find_peak(scales: Floats, heights: Floats) -> Peak | None:
     curve = polynomial.Polynomial.fit(x, y, 2 if len(x) < 5 else 3 if len(x) < 12 else 4)
     fine = np.linspace(x[0], x[-1], 2001)
     best = int(curve(fine).argmax())
-    return None if best in (0, len(fine) - 1) else Peak(math.exp(fine[best]), math.exp(curve(fine[best])))
+    if best in (0, len(fine) - 1):
+        return None
+    half_width = _peak_half_width(x, y, errors[order][first:stop], curve, fine[best])
+    scale, low_end, high_end = np.exp(fine[best] + half_width * np.array([0, -1, 1])).tolist()
+    return Peak(scale, low_end, high_end, math.exp(curve(fine[best])))
+
+
+def _peak_half_width(x: Floats, y: Floats, errors: Floats, curve: polynomial.Polynomial, top: float) -> float:
+    """Of the 95% interval of a peak's log scale. Noise tilts the curve at its top, which moves by tilt over bend."""
+    tilts = np.linalg.pinv(polynomial.polyvander(x - top, curve.degree()))[1]
+    spare = len(x) - curve.degree() - 1
+    scatter = math.sqrt(np.square(y - curve(x)).sum() / spare) if spare else 0.0
+    moves = tilts * np.maximum(errors, scatter)
+    # Scales share their noise, so errors at nearby scales are alike, and a denser grid does not average them away.
+    variance, carried = 0.0, 0.0
+    for move, likeness in zip(moves, np.exp(-np.diff(x, prepend=x[0]) / _SHARED_NOISE_REACH), strict=True):
+        carried *= likeness
+        variance += move * (move + 2 * carried)
+        carried += move
+    gap = np.diff(x)[np.searchsorted(x, top) - 1]
+    misfit = _MISFIT_OF_PEAK + _MISFIT_A_SQUARED_GAP * gap**2
+    return min(2 * math.sqrt(variance) / abs(curve.deriv(2)(top)) + misfit, float(np.ptp(x)))
 
 
 def read_off(scales: Floats, values: Floats, scale: float) -> float:

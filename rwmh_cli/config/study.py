@@ -124,7 +124,7 @@ def _study(settings: Settings, document: Document) -> Study:
     # An open-ended run over a wide grid takes some hundred million steps, whose traces would be gigabytes.
     unasked = not settings.model_fields_set & {"traces", "thin"}
     traces = "none" if open_ended and scales == "wide" and unasked else settings.traces
-    thin = settings.thin or ("auto" if open_ended and traces != "none" else 1)
+    thin: Any = settings.thin or ("auto" if open_ended and traces != "none" else 1)
     seed = secrets.randbelow(10**9) if settings.seed is None else settings.seed
     figures = () if settings.figures == "none" else tuple(dict.fromkeys(settings.figures))
     is_range = isinstance(settings.scales, ScaleRange)

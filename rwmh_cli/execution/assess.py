@@ -1,68 +1,80 @@
-"""Judges a group's cells from their running sums and, where they are kept, their draws."""
+"""Estimates and checks for a group's cells, from their running sums and, where they are kept, their draws."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from rwmh_cli.analysis import batches
-from rwmh_cli.analysis.diagnostics import Diagnostics, diagnose
-from rwmh_cli.analysis.verdict import (
-    ESS_A_CHAIN,
-    Evidence,
-    is_off_known,
-    is_on_bound,
-    is_sound,
-    is_sticky,
-    misshapen_coordinates,
-    verdict,
-    weigh,
-)
+from rwmh_cli.analysis import batches, known, mixing
+from rwmh_cli.analysis.diagnostics import Diagnostics, count_moves, diagnose, judged_columns
+from rwmh_cli.analysis.mixing import Named, WalkIn
+from rwmh_cli.analysis.places import Whereabouts
+from rwmh_cli.analysis.shape import misshapen_coordinates
+from rwmh_cli.analysis.tails import has_mean, tail_slowdown
+from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, Check, Failure, in_order
 from rwmh_cli.arrays import Floats
 from rwmh_cli.config.study import Study
 from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.plan import kept_draws
 from rwmh_cli.sampling.sums import Sums
 from rwmh_cli.targets.parameters import to_free_scale
+from rwmh_cli.targets.rounding import rounding_wall
 from rwmh_cli.targets.target import Target
 
 # An efficiency's relative standard error, times the root of the ESS, for each of the two estimators.
 _NOISE_OF_DRAWS, _NOISE_OF_BATCHES = 4.0, 9.0
+_STICKY_SLOWDOWN = 8
+_STRETCH = 1.35  # takes the edge of a thousand draws from 3.2 sds to 4.3, about as far as a longer run could see
+_DRAWS_PROBED = 8000
+_USUAL_RATE = 0.25
 
 
 @dataclass(frozen=True)
 class Sampled:
     sums: Sums
+    last: Floats  # (scale, chain, coordinate), the state that each chain ended on
+    logp: Floats  # (scale, chain), there
     draws: StoredDraws | None
     thin: int
     preview: Floats | None
     factor: Floats | None
     transformed: bool
+    exact_start: bool
 
 
 @dataclass(frozen=True)
 class CellAssessment:
+    """What one cell shows by itself."""
+
     diagnostics: list[Diagnostics]  # one a column
     efficiency: float
     efficiency_error: float  # rough, for telling whether two cells differ
-    evidence: Evidence
+    failures: tuple[Failure, ...]
     misshapen: list[str]
-    verdict: str
+    whereabouts: Whereabouts
     needed_ess: int
+    unseen: list[str]  # reported values that were constant, but would differ a little beyond the draws
 
     @property
     def least_ess(self) -> float:
         return min((ess for own in self.diagnostics for ess in (own.ess_bulk, own.ess_tail) if ess > 0), default=0.0)
 
-    @property
-    def trusted_efficiency(self) -> float:
-        """A chain that misses part of the target can look very efficient on the rest."""
-        return math.nan if self.evidence.off_known or self.evidence.frozen else self.efficiency
+
+@dataclass(frozen=True)
+class _Estimates:
+    diagnostics: list[Diagnostics]
+    times: Floats  # each parameter's autocorrelation time
+    draws: Floats | None = None  # (chain, draw, column), as they were analysed
+    stride: int = 1  # kept draws between those
+
+    def column(self, position: int) -> Floats | None:
+        return None if self.draws is None else np.ascontiguousarray(self.draws[..., position])
 
 
 class Assessment:
-    """Acceptance is cheap and always wanted; the cells are judged on first use."""
+    """Acceptance is cheap and always wanted; the cells are assessed on first use."""
 
     def __init__(self, study: Study, target: Target, sampled: Sampled) -> None:
         self._study, self._target, self._sampled = study, target, sampled
@@ -81,77 +93,191 @@ class Assessment:
 
     @cached_property
     def cells(self) -> list[CellAssessment]:
-        moments = batches.moments(self.sums)
         with np.errstate(all="ignore"):
-            return [self._cell(cell, moments) for cell in range(len(moments.mean))]
+            return [self._cell(cell) for cell in range(len(self.acceptance.rates))]
 
-    def _cell(self, cell: int, moments: batches.Moments) -> CellAssessment:
-        study, target, stored = self._study, self._target, self._sampled.draws
-        states = study.chains * self.iterations
-        times = moments.autocorrelation_time[cell] * (math.nan if self.infinite_variance else 1)
-        draws, most_tail_ess = None, math.inf
-        if stored is None:
-            diagnostics = [_from_sums(moments, cell, k, states / times[k]) for k in range(target.dim)]
-        else:
-            count = kept_draws(self.iterations, self._sampled.thin)
-            stride = stored.stride_for(count)
-            draws = stored.read(cell, count, stride)
-            most_tail_ess = draws[..., 0].size / 4 if stride > 1 else math.inf
-            diagnostics = [diagnose(np.ascontiguousarray(draws[..., column])) for column in range(draws.shape[2])]
-            from_draws = states / np.array([d.ess_mean for d in diagnostics[: target.dim]])
-            if stride > 1 and self._sampled.thin == 1:
-                for k in np.flatnonzero(np.isfinite(times + from_draws)).tolist():
-                    diagnostics[k] = _with_every_step(diagnostics[k], _from_sums(moments, cell, k, states / times[k]))
-            # Thinned draws cannot show a time shorter than their spacing; the sums can.
-            times = from_draws if stride * self._sampled.thin == 1 else np.where(np.isnan(times), from_draws, times)
+    @cached_property
+    def _moments(self) -> batches.Moments:
+        return batches.moments(self.sums)
+
+    @cached_property
+    def _opening(self) -> batches.Stretch:
+        return batches.split(self.sums, 0)[0]
+
+    @cached_property
+    def _later(self) -> batches.Stretch:
+        return batches.split(self.sums, 1 / 2)[1]
+
+    @cached_property
+    def rounding_wall(self) -> str | None:
+        """It belongs to the target, so it is looked for once, where the steps suit best."""
+        target, sampled = self._target, self._sampled
+        cell = int(np.nan_to_num(abs(self.acceptance.rates - _USUAL_RATE)).argmin())
+        points = sampled.last.reshape(-1, target.dim)
+        if sampled.draws is not None:
+            count = kept_draws(self.iterations, sampled.thin)
+            draws = sampled.draws.read(cell, count, -(-count * self._study.chains // _DRAWS_PROBED))
+            points = draws[..., : target.dim].reshape(-1, target.dim)
+        elif sampled.preview is not None and sampled.preview.shape[2] == target.dim:
+            points = sampled.preview[cell, : self.iterations]
+        return rounding_wall(target, points[-_DRAWS_PROBED:])
+
+    def _cell(self, cell: int) -> CellAssessment:
+        study, target, estimates = self._study, self._target, self._estimates(cell)
         open_ended = study.iterations is None and study.scales == "auto"
         needed = study.min_ess if open_ended else ESS_A_CHAIN * study.chains
-        evidence = self._evidence(cell, diagnostics, draws, needed, most_tail_ess)
-        misshapen = [] if is_sound(evidence) else self._misshapen(cell, draws)
-        efficiency = math.nan if self.infinite_variance else float(1 / times.mean())
-        noise = _NOISE_OF_DRAWS if stored and stride * self._sampled.thin == 1 else _NOISE_OF_BATCHES
-        error = noise * math.sqrt(abs(efficiency) / (states * target.dim))
-        return CellAssessment(diagnostics, efficiency, error, evidence, misshapen, verdict(evidence, misshapen), needed)
+        failures = in_order([*self._mixing(cell, estimates, needed), *self._against_target(cell, estimates)])
 
-    def _evidence(
-        self, cell: int, diagnostics: list[Diagnostics], draws: Floats | None, needed: int, most_tail_ess: float
-    ) -> Evidence:
-        target = self._target
-        judged = judged_columns(diagnostics, target.dim)
-        names = [target.column_names[k] for k in judged]
-        short, disagreeing = weigh(names, [diagnostics[k] for k in judged], needed, most_tail_ess)
-        off_known, sticky, on_bound = [], [], []
-        for parameter in target.parameters if self._sampled.transformed else ():
-            seen = draws if draws is not None else self._preview(cell)
-            for k in (k for k in parameter.positions if parameter.constrained and k < seen.shape[2]):
-                on_bound += [target.names[k]] * is_on_bound(seen[..., k], parameter.lower, parameter.upper)
+        parameters = estimates.diagnostics[: target.dim]
+        has_efficiency = not self.infinite_variance and all(has_mean(own.pareto_k) for own in parameters)
+        efficiency = float(1 / estimates.times.mean()) if has_efficiency else math.nan
+        has_every_step = estimates.draws is not None and estimates.stride * self._sampled.thin == 1
+        noise = _NOISE_OF_DRAWS if has_every_step else _NOISE_OF_BATCHES
+        return CellAssessment(
+            estimates.diagnostics,
+            efficiency,
+            noise * math.sqrt(abs(efficiency) / (study.chains * self.iterations * target.dim)),
+            failures,
+            self._misshapen(cell, estimates) if failures else [],
+            self._whereabouts(cell),
+            needed,
+            self._unseen(estimates),
+        )
+
+    def _estimates(self, cell: int) -> _Estimates:
+        dim, stored, thin = self._target.dim, self._sampled.draws, self._sampled.thin
+        states = self._study.chains * self.iterations
+        times = self._moments.autocorrelation_time[cell] * (math.nan if self.infinite_variance else 1)
+        summed = [_from_sums(self._moments, cell, k, states / times[k]) for k in range(dim)]
+        if stored is None:
+            return _Estimates(summed, times)
+        count = kept_draws(self.iterations, thin)
+        stride = stored.stride_for(count)
+        draws = stored.read(cell, count, stride)
+        moves = count_moves(draws[..., :dim])
+        diagnostics = [diagnose(draws[..., column], moves) for column in range(draws.shape[2])]
+        from_draws = states / np.array([own.ess_mean for own in diagnostics[:dim]])
+        if stride > 1 and thin == 1:
+            for k in np.flatnonzero(np.isfinite(times + from_draws)).tolist():
+                diagnostics[k] = _with_every_step(diagnostics[k], summed[k])
+        # Thinned draws cannot show a time shorter than their spacing; the sums can.
+        times = from_draws if stride * thin == 1 else np.where(np.isnan(times), from_draws, times)
+        return _Estimates(diagnostics, times, draws, stride)
+
+    def _mixing(self, cell: int, estimates: _Estimates, needed: int) -> Iterator[Failure | None]:
+        target, draws = self._target, estimates.draws
+        positions = {target.column_names[k]: k for k in judged_columns(estimates.diagnostics, target.dim)}
+        columns = {name: estimates.diagnostics[k] for name, k in positions.items()}
+
+        frozen = np.flatnonzero(self.sums.jumps[cell] == 0) + 1
+        if self.sums.steps and len(frozen):
+            yield Failure(Check.FROZEN, tuple(map(str, frozen)))
+        most_tail_ess = draws[..., 0].size / 4 if draws is not None and estimates.stride > 1 else math.inf
+        yield from mixing.shortfalls(columns, needed, most_tail_ess)
+        if not self._is_merely_slow(cell, estimates):
+            yield mixing.high_rhat(columns, Check.DISAGREEMENT, BAD_RHAT)
+        if not self._sampled.exact_start:
+            yield mixing.walk_in_failure(self._walks_in(cell, estimates), columns)
+        if draws is not None:
+            uneven: Named = {}
+            for name, k in positions.items():
+                marginal = target.marginal(k) if k < target.dim else None
+                excused = marginal is not None and known.excuses_moments(marginal, columns[name])
+                if not excused and mixing.hangs_on_stretches(columns[name], draws[..., k]):
+                    uneven[name] = columns[name]
+            yield mixing.moments_failure(uneven)
+
+    def _is_merely_slow(self, cell: int, estimates: _Estimates) -> bool:
+        # Only steps of one size in every coordinate share the squared jump evenly.
+        if self._sampled.factor is not None:
+            return False
+        dim = self._target.dim
+        return all(
+            mixing.is_merely_slow(own, self.esjd[cell] / dim, self._study.chains, self.iterations)
+            for own in estimates.diagnostics[:dim]
+            if own.rhat > BAD_RHAT
+        )
+
+    def _walks_in(self, cell: int, estimates: _Estimates) -> dict[str, WalkIn]:
+        names = self._target.names
+        if estimates.draws is not None:
+            return {name: WalkIn.of_draws(estimates.draws[..., k]) for k, name in enumerate(names)}
+        if not self._opening.steps:
+            return {}
+        centres = self.sums.centres[cell] - self.sums.centres[cell, :1]
+        later_means = centres + self._later.means[cell]
+        centre, variance = later_means.mean(axis=0), self._later.variances[cell].mean(axis=0) + later_means.var(axis=0)
+        first_squares = np.square(centres - centre) / variance
+        opening_squares = (
+            np.square(centres + self._opening.means[cell] - centre) + self._opening.variances[cell]
+        ) / variance
+        # The opening stretch shows a long walk, beyond three standard errors, and the first state a short one.
+        share = self._opening.steps / self.sums.steps
+        ess = np.nan_to_num([own.ess_bulk for own in estimates.diagnostics], nan=ESS_A_CHAIN)
+        long_walk = share * (opening_squares.mean(axis=0) - 1 - 3 * np.sqrt(2 / (share * ess)))
+        added = np.maximum(long_walk, first_squares.mean(axis=0) / self.iterations)
+        distances = np.sqrt(first_squares.max(axis=0))
+        return {name: WalkIn(distances[k], added[k]) for k, name in enumerate(names)}
+
+    def _against_target(self, cell: int, estimates: _Estimates) -> Iterator[Failure | None]:
+        target, rate = self._target, float(self.acceptance.rates[cell])
+        missed, slowdowns = [], {}
         for k, name in enumerate(target.names):
-            column = None if draws is None else np.ascontiguousarray(draws[..., k])
+            own = estimates.diagnostics[k]
             if marginal := target.marginal(k):
-                off_known += [name] * is_off_known(marginal, diagnostics[k], column)
-            elif column is not None and target.is_model and not diagnostics[k].reason:
-                sticky += [name] * is_sticky(column)
-        frozen = np.flatnonzero(self.sums.jumps[cell] == 0) + 1 if self.sums.steps else np.zeros(0, int)
-        rate = float(self.acceptance.rates[cell])
-        return Evidence(rate, self._study.chains, frozen.tolist(), short, disagreeing, off_known, sticky, on_bound)
+                missed.append(known.known_values_failure(name, marginal, own, estimates.column(k)))
+            elif target.is_model and not own.reason and (column := estimates.column(k)) is not None:
+                slowdowns[name] = tail_slowdown(column, rate, estimates.stride * self._sampled.thin)
+        if off_known := [failure for failure in missed if failure]:
+            yield replace(off_known[0], names=tuple(failure.names[0] for failure in off_known))
+        if wall := self.rounding_wall:
+            yield Failure(Check.ROUNDING, detail=wall)
+        yield _worst_over(Check.STICKY_TAIL, slowdowns, _STICKY_SLOWDOWN)
+        if self._sampled.transformed:
+            seen = self._seen(cell, estimates)
+            shares = {
+                target.names[k]: known.share_on_bound(seen[..., k], parameter.lower, parameter.upper)
+                for parameter in target.parameters
+                for k in parameter.positions
+                if k < seen.shape[2]
+            }
+            yield _worst_over(Check.ON_BOUND, shares, 0)
 
-    def _preview(self, cell: int) -> Floats:
+    def _seen(self, cell: int, estimates: _Estimates) -> Floats:
+        """The parameters' draws or, without traces, the preview: (chain, draw, coordinate)."""
+        if estimates.draws is not None:
+            return estimates.draws[..., : self._target.dim]
         assert self._sampled.preview is not None
         return self._sampled.preview[cell, None, : self.iterations]
 
-    def _misshapen(self, cell: int, draws: Floats | None) -> list[str]:
-        target, sampled = self._target, self._sampled
-        draws = (self._preview(cell) if draws is None else draws)[..., : target.dim]
+    def _misshapen(self, cell: int, estimates: _Estimates) -> list[str]:
+        target, sampled, draws = self._target, self._sampled, self._seen(cell, estimates)
         if sampled.transformed:
             if draws.shape[2] < target.dim:
                 return []
             draws = to_free_scale(target.parameters, draws.reshape(-1, target.dim)).reshape(draws.shape)
         return [target.names[k] for k in misshapen_coordinates(draws, sampled.factor)]
 
+    def _whereabouts(self, cell: int) -> Whereabouts:
+        first, later, sampled = self.sums.centres[cell], self._later, self._sampled
+        sds = np.sqrt(np.maximum(later.variances[cell], 0))
+        return Whereabouts(first, sampled.last[cell], first + later.means[cell], sds, sampled.logp[cell])
 
-def judged_columns(diagnostics: list[Diagnostics], dim: int) -> list[int]:
-    """A reported value that is constant, or not finite, says nothing about the chains."""
-    return [column for column, own in enumerate(diagnostics) if column < dim or not own.reason]
+    def _unseen(self, estimates: _Estimates) -> list[str]:
+        target = self._target
+        constant = [k for k, own in enumerate(estimates.diagnostics) if k >= target.dim and own.sd == 0]
+        if not constant or estimates.draws is None:
+            return []
+        points = estimates.draws[..., : target.dim].reshape(-1, target.dim)[:_DRAWS_PROBED]
+        centre = points.mean(axis=0)
+        beyond = target.with_reports(centre + _STRETCH * (points - centre))
+        changes = {k: abs(beyond[:, k] - estimates.diagnostics[k].mean) for k in constant}
+        return [target.column_names[k] for k in constant if (changes[k] > 0).any()]
+
+
+def _worst_over(check: Check, values: dict[str, float], limit: float) -> Failure | None:
+    over = sorted((name for name in values if values[name] > limit), key=lambda name: -values[name])
+    return Failure(check, tuple(over), values[over[0]], limit) if over else None
 
 
 def _from_sums(moments: batches.Moments, cell: int, k: int, ess: float) -> Diagnostics:
@@ -159,25 +285,22 @@ def _from_sums(moments: batches.Moments, cell: int, k: int, ess: float) -> Diagn
     return Diagnostics(
         mean=float(moments.mean[cell, k]),
         sd=sd,
-        q05=math.nan,
-        q50=math.nan,
-        q95=math.nan,
         mcse_mean=float(sd / np.sqrt(ess)),
         ess_bulk=float(ess),
-        ess_tail=math.nan,
         ess_mean=float(ess),
         rhat=float(moments.rhat[cell, k]),
-        reason="",
     )
 
 
 def _with_every_step(strided: Diagnostics, summed: Diagnostics) -> Diagnostics:
     """Above the memory budget, the sums give the moments and tell how much ESS the stride left out."""
+    gain = summed.ess_mean / strided.ess_mean
     return replace(
         strided,
         mean=summed.mean,
         sd=summed.sd,
-        mcse_mean=summed.mcse_mean,
+        mcse_mean=summed.mcse_mean if has_mean(strided.pareto_k) else math.nan,
         ess_mean=summed.ess_mean,
-        ess_bulk=strided.ess_bulk * summed.ess_mean / strided.ess_mean,
+        ess_bulk=strided.ess_bulk * gain,
+        ess_variance=strided.ess_variance * gain,
     )

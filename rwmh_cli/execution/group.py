@@ -22,7 +22,7 @@ from rwmh_cli.execution.plan import (
     kept_draws,
     most_draws,
 )
-from rwmh_cli.execution.stopping import next_check
+from rwmh_cli.execution.stopping import is_hopeless, next_check
 from rwmh_cli.sampling.adaptation import Adaptation
 from rwmh_cli.sampling.burn_in import LONGEST, BurnIn
 from rwmh_cli.sampling.chains import Chains, Engine
@@ -119,8 +119,18 @@ class GroupRun:
     def assessment(self) -> Assessment:
         state = self.state
         if self._assessment is None or self._assessment.iterations != state.chains.steps + 1:
-            sums = self.engine.sums(state.chains)
-            sampled = Sampled(sums, self.sink, self.thin, state.preview, state.factor, self.engine.transformed)
+            engine, chains = self.engine, state.chains
+            sampled = Sampled(
+                sums=engine.sums(chains),
+                last=engine.values(chains),
+                logp=engine.own_logp(chains),
+                draws=self.sink,
+                thin=self.thin,
+                preview=state.preview,
+                factor=state.factor,
+                transformed=engine.transformed,
+                exact_start=state.exact_start,
+            )
             self._assessment = Assessment(self.study, self.group.target, sampled)
         return self._assessment
 
@@ -210,7 +220,7 @@ class GroupRun:
         state, limit = self.state, iteration_limit(self.study)
         following = next_check(self.study, self.group.target.dim, state.scales, self.assessment())
         state.converged = following is None and not state.improper
-        state.stopped = following is None or state.improper or state.goal >= limit
+        state.stopped = following is None or state.improper or state.goal >= limit or is_hopeless(self.assessment())
         if following and not state.stopped:
             state.goal = min(following, limit)
 

@@ -1,72 +1,166 @@
-"""What a verdict other than `ok` means for the user, and what to change."""
+"""What a verdict other than `ok` means for the user: the check that failed, with its numbers, and what to change."""
 
-from collections.abc import Iterable, Sequence
+import math
+from dataclasses import dataclass
 
-from rwmh_cli.analysis.verdict import BAD_RHAT, GOOD_RHAT, MOST_STANDARD_ERRORS
-from rwmh_cli.execution.assess import CellAssessment
+from rwmh_cli.analysis.places import Whereabouts
+from rwmh_cli.analysis.verdict import MOST_STANDARD_ERRORS, Check, Failure, is_trusted
+from rwmh_cli.results.wording import listed, rough, span  # noqa: F401
 
-_MOST_LISTED = 4
-
-
-def listed(items: Sequence[object]) -> str:
-    words = [str(item) for item in items]
-    if len(words) > _MOST_LISTED:
-        words = [*words[: _MOST_LISTED - 1], f"{len(words) - _MOST_LISTED + 1:,} more"]
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+_MOST_PLACES, _MOST_COORDINATES, _MOST_CAUSES = 6, 3, 2
 
 
-def span(counts: Iterable[int]) -> str:
-    ordered = sorted(set(counts))
-    return f"{ordered[0]:,}" + f" to {ordered[-1]:,}" * (len(ordered) > 1)
+@dataclass(frozen=True)
+class Options:
+    """What the cure depends on, besides the failures."""
+
+    longer: str  # how to get a longer run
+    tuned: bool = False
+    modes_unknown: bool = True
+    chains_apart: bool = False  # each kept to a place of its own, which a longer run would hardly change
+    warmup: str = "Discard more of the start"  # how to leave the start behind
+    better: str = ""  # a trusted cell of the same curve that did better
 
 
-def advice(cell: CellAssessment, tuned: bool, is_known: bool, longer: str) -> str:
-    """`is_known` is for a named target or a formula, and `longer` says how to get a longer run."""
-    evidence = cell.evidence
-    frozen = (
-        f"Chain{'s' * (len(evidence.frozen) > 1)} {listed(evidence.frozen)} never moved. " if evidence.frozen else ""
-    )
-    rescale = "Tuning missed: remove target_acc or warmup, or check the priors" if tuned else "Take a {} scale"
-    match cell.verdict:
-        case "never moved":
-            cure = "Give a scale above 0." if evidence.acceptance > 0.5 else f"{rescale.format('far smaller')}."
-            return f"Every state is the first, so ESS, MCSE and R-hat are undefined. {cure}"
-        case "steps too small":
-            return f"{frozen}Most steps are accepted, but the chain crawls. {rescale.format('larger')}."
-        case "steps too large":
-            return f"{frozen}Most steps are rejected, so the chain sticks. {rescale.format('smaller')}."
-        case "wrong shape" if evidence.sticky or tuned:
+def reasons(failures: tuple[Failure, ...], whereabouts: Whereabouts, names: tuple[str, ...]) -> str:
+    """The first causes or, where the run is only too short, every threshold that it missed."""
+    causes = [failure for failure in failures if not is_trusted([failure])]
+    checks = {failure.check for failure in failures}
+    if Check.WALK_IN in checks:
+        causes = [failure for failure in causes if failure.check is not Check.MOMENTS]  # the same stretch
+    sentences = [reason(failure) for failure in causes[:_MOST_CAUSES] or failures]
+    if Check.DISAGREEMENT in checks and len(whereabouts.logp) > 1:
+        sentences.append(_where_chains_were(whereabouts, names))
+    return " ".join(sentences)
+
+
+def reason(failure: Failure) -> str:
+    names, value, limit, detail = failure.names, failure.value, failure.limit, failure.detail
+    others = f" (as for {listed(names[1:])})" if len(names) > 1 else ""
+    match failure.check:
+        case Check.FROZEN:
+            return f"{'Chains' if len(names) > 1 else 'Chain'} {listed(names)} never moved."
+        case Check.ON_BOUND:
             return (
-                f"{frozen}No one step size suits every region of {listed(evidence.sticky or cell.misshapen)}, so the "
-                "estimates may miss some. Reparameterise (try a group effect both as mu + tau * z and as "
-                "normal(mu, tau)), add priors, or use a gradient sampler."
+                f"{100 * value:.2g}% of the draws of {names[0]} crowd a bound{others}. Some of the mass lies closer "
+                "to a bound than a float can tell, and is missed."
+            )
+        case Check.WALK_IN:
+            return f"The draws include the walk in from a start {value:,.0f} sds away in {names[0]}, which biases them."
+        case Check.DISAGREEMENT:
+            return (
+                f"The chains, or their halves, disagree: R-hat is {_above(value)} for {names[0]}, over {limit}{others}."
+            )
+        case Check.KNOWN_VALUES:
+            margin = "far too small" if detail == "sd" else f"over {MOST_STANDARD_ERRORS} standard errors off"
+            return (
+                f"The {detail} of {names[0]} is {value:.4g} where the target's is {limit:.4g}, which is "
+                f"{margin}{others}."
+            )
+        case Check.STICKY_TAIL:
+            return (
+                f"In a tail of {names[0]} the chain moves {value:,.0f} times as seldom as overall, over "
+                f"{limit:g}{others}."
+            )
+        case Check.MOMENTS:
+            return (
+                f"A few long stays far out decide the {detail} of {names[0]}: its ESS is {_below(value)}, where the "
+                f"bulk ESS calls for {limit:,.0f}{others}."
+            )
+        case Check.UNDEFINED if detail:
+            return f"ESS, MCSE and R-hat are undefined for {listed(names)}: {detail}."
+        case Check.UNDEFINED:
+            return (
+                f"Without traces, an ESS needs 16 batches of ten autocorrelation times, which {listed(names)} did not "
+                "reach."
+            )
+        case Check.BULK_ESS | Check.TAIL_ESS:
+            kind = "bulk" if failure.check is Check.BULK_ESS else "tail"
+            return f"The {kind} ESS is {_below(value)} for {names[0]}, under {limit:,.0f}{others}."
+        case Check.RHAT:
+            return f"R-hat is {_above(value)} for {names[0]}, over {limit}{others}."
+    return detail
+
+
+def _below(ess: float) -> str:
+    return f"{math.floor(ess):,}"
+
+
+def _above(rhat: float) -> str:
+    return f"{math.ceil(round(rhat * 1000, 6)) / 1000:.3f}" if rhat < 10 else f"{rhat:,.0f}"
+
+
+def _where_chains_were(whereabouts: Whereabouts, names: tuple[str, ...]) -> str:
+    places = whereabouts.places()
+    if len(places) == 1:
+        places = [[chain] for chain in places[0]]
+    coordinates = whereabouts.telling_coordinates(_MOST_COORDINATES if len(names) <= _MOST_COORDINATES else 1)
+    phrases = []
+    for chains in places[:_MOST_PLACES]:
+        means, sds = whereabouts.means[chains].mean(axis=0), whereabouts.sds[chains].mean(axis=0)
+        who = (
+            f"chains {listed([chain + 1 for chain in chains])} were"
+            if len(chains) > 1
+            else f"chain {chains[0] + 1} was"
+        )
+        where = ", ".join(f"{names[k]} = {rough(means[k], sds[k])}" for k in coordinates)
+        logp = whereabouts.logp[chains].mean()
+        phrases.append(f"{who} at {where} (log-density {logp:z.1f})" if math.isfinite(logp) else f"{who} at {where}")
+    if len(places) > _MOST_PLACES:
+        phrases.append("and the others were elsewhere")
+    return f"In the second half of the run, {'; '.join(phrases)}."
+
+
+def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshapen: list[str], options: Options) -> str:
+    failed = {failure.check: failure for failure in failures}
+    rescale = (
+        "Tuning missed: remove target_acc or warmup, or check the priors." if options.tuned else "Take a {} scale."
+    )
+    match verdict:
+        case "never moved":
+            step = "Give a scale above 0." if acceptance > 0.5 else rescale.format("far smaller")
+            return f"Every state is the first, so ESS, MCSE and R-hat are undefined. {step}"
+        case "steps too small":
+            return f"Most steps are accepted, but the chain crawls. {rescale.format('larger')}"
+        case "steps too large":
+            return f"Most steps are rejected, so the chain sticks. {rescale.format('smaller')}"
+        case "wrong shape" if options.tuned or Check.STICKY_TAIL in failed:
+            names = failed[Check.STICKY_TAIL].names if Check.STICKY_TAIL in failed else misshapen
+            return (
+                f"No one step size suits every region of {listed(names)}, so the estimates may miss some. "
+                "Reparameterise (try a group effect both as mu + tau * z and as normal(mu, tau)), add priors, or use a "
+                "gradient sampler."
             )
         case "wrong shape":
             return (
-                f"{frozen}The draws are far wider along {listed(cell.misshapen)} than across, while steps are the same "
-                "in every direction. Use scales: auto, which learns the shape."
+                f"The draws are far wider along {listed(misshapen)} than across, while steps are the same in every "
+                "direction. Use scales: auto, which learns the shape."
             )
-        case "not converged" if evidence.on_bound:
-            return (
-                f"Some of the mass of {listed(evidence.on_bound)} lies closer to a bound than a float can tell, and is "
-                "missed. Make its log or logit the parameter, or soften the prior."
-            )
-        case "not converged" if evidence.off_known:
-            return (
-                f"{frozen}The draws of {listed(evidence.off_known)} are over {MOST_STANDARD_ERRORS} standard errors "
-                "from the target's known values: part of it was missed, or the start is not yet forgotten. "
-                f"{'To mend that,' if tuned else 'Try larger steps, or'} {longer}."
-            )
-        case "not converged" if evidence.disagreeing:
-            return (
-                f"{frozen}The chains disagree on {listed(evidence.disagreeing)} (R-hat over {BAD_RHAT}). "
-                f"{'To let them mix,' if is_known else 'Look for several modes or an improper target, or'} {longer}."
-            )
-        case "not converged":
-            return f"{frozen}Start it elsewhere, or take smaller steps."
-    if reason := next((own.reason for own in cell.diagnostics if own.reason), ""):
-        return f"ESS, MCSE and R-hat are undefined: {reason}. To get them, {longer}."
-    return (
-        f"An ESS of {cell.needed_ess:,} and an R-hat of at most {GOOD_RHAT} are not both shown for "
-        f"{listed(evidence.too_few)}. To get there, {longer}."
-    )
+        case "too short":
+            return f"To get there, {options.longer}."
+    return _cure_for_cause(failures[0].check, options)
+
+
+def _cure_for_cause(check: Check, options: Options) -> str:
+    if check in (Check.FILE, Check.ROUNDING):
+        return ""  # their own sentences have it
+    if check is Check.ON_BOUND:
+        return "Make its log or logit the parameter, or soften the prior."
+    if check is Check.WALK_IN:
+        return f"{options.warmup}."
+    if options.better:
+        return f"Take a scale near {options.better}."
+    if options.modes_unknown and options.chains_apart:
+        return (
+            "The target has several modes, or is improper, and these draws cannot say how the mass is shared: a lower "
+            "place may be wider, and so heavier. If a place cannot be right, rule it out with bounds or priors."
+        )
+    if check is Check.FROZEN:
+        return "It may be on a narrow spike. Start it elsewhere, or take smaller steps."
+    if check is Check.OTHER_CELLS:
+        return "Look for several modes: try other starts, and larger steps."
+    if options.modes_unknown:
+        return f"Look for several modes or an improper target, or {options.longer}."
+    if options.tuned:
+        return f"Steps tuned to one mode seldom leave it. Find a better scale with scales: wide, or {options.longer}."
+    return f"Part of the target is seldom reached. Try larger steps, or {options.longer}."

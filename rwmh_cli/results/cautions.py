@@ -2,58 +2,110 @@
 
 from collections.abc import Iterator
 
-from rwmh_cli.analysis.diagnostics import FEWEST_DRAWS
-from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.analysis.diagnostics import FEWEST_DRAWS, Diagnostics
+from rwmh_cli.analysis.tails import NO_MEAN, NO_VARIANCE, has_mean, has_variance
+from rwmh_cli.analysis.verdict import ESS_A_CHAIN
 from rwmh_cli.execution.plan import kept_draws
-from rwmh_cli.execution.stopping import SCALE_PRECISION
+from rwmh_cli.execution.stopping import ENOUGH_EVENTS, SCALE_PRECISION, is_hopeless
+from rwmh_cli.results.curve import Curve
+from rwmh_cli.results.wording import listed
 
+_RULE_OF_THREE = 3  # none in n independent trials puts a probability under 3 / n, with 95% confidence
 _FORGOTTEN_LOG = "Check that logpdf is the log of the density, not the density itself, or give it bounds."
 
 
-def warnings(runs: list[GroupRun]) -> list[str]:
-    return list(dict.fromkeys(sentence for run in runs for sentence in _warnings(run)))
+def warnings(curves: list[Curve]) -> list[str]:
+    parts = (_of_start, _of_ending, _of_sampling, _of_estimates)
+    return list(dict.fromkeys(sentence for curve in curves for part in parts for sentence in part(curve)))
 
 
-def _warnings(run: GroupRun) -> Iterator[str]:
-    study, state, assessment = run.study, run.state, run.assessment()
-    yield from run.group.target.notes
-    yield from state.notes
+def _of_start(curve: Curve) -> Iterator[str]:
+    study, target = curve.run.study, curve.run.group.target
+    yield from target.notes
+    yield from curve.run.state.notes
     listed_numbers = isinstance(study.start, list) and all(isinstance(entry, float) for entry in study.start)
-    if listed_numbers and len(study.start) == run.group.target.dim > 1 and not study.document.values.get("chains"):
+    if listed_numbers and len(study.start) == target.dim > 1 and not study.document.values.get("chains"):
         yield (
             f"start lists {study.chains} numbers, so {study.chains} chains ran, each with one of them in every "
             "coordinate. For a single point, give it by name, like {x: [1, 2]}."
         )
+
+
+def _of_ending(curve: Curve) -> Iterator[str]:
+    run, first = curve.run, curve.judgements[0]
+    study, state = run.study, run.state
     if state.improper:
+        cure = "Give every parameter a prior or bounds." if run.group.target.is_model else _FORGOTTEN_LOG
         yield (
-            "The chains ran off without limit in warm-up, so the target may be improper and the results mean nothing. "
-            + ("Give every parameter a prior or bounds." if run.group.target.is_model else _FORGOTTEN_LOG)
+            "The chains ran off without limit in warm-up, so the target may be improper and the results mean "
+            f"nothing. {cure}"
         )
-    elif study.iterations is None and not state.converged:
-        aim = (
-            f"the scale was known to {SCALE_PRECISION:.1%}" if study.scales == "wide" else "the chains could be trusted"
-        )
+    elif study.iterations is None and not state.converged and not is_hopeless(run.assessment()):
+        aim = f"the scale was known to {SCALE_PRECISION:.1%}" if study.scales == "wide" else "the verdict was ok"
+        sentence = f"With {curve.name}, the run stopped at its limit of {run.iterations:,} iterations before {aim}."
+        if not state.settled and not first.assessed.whereabouts.are_apart:
+            sentence += " Tuning found no stable shape, so the target may be improper."
+        yield sentence
+    if study.scales == "auto" and not first.failures and (ess := first.assessed.least_ess) < study.min_ess:
+        yield f"The least ESS, {ess:,.0f}, is under min_ess: at a fixed length, ok asks for {ESS_A_CHAIN} a chain."
+
+
+def _of_sampling(curve: Curve) -> Iterator[str]:
+    run, sums = curve.run, curve.run.assessment().sums
+    if invalid := int(sums.invalid.sum()):
+        share = invalid / (sums.invalid.size * sums.steps)
         yield (
-            f"With {run.group.label}, the run stopped at its limit of {run.iterations:,} iterations before {aim}."
-            + " Tuning found no stable shape, so the target may be improper." * (not state.settled)
-        )
-    if invalid := int(assessment.sums.invalid.sum()):
-        share = invalid / (assessment.sums.invalid.size * assessment.sums.steps)
-        yield (
-            f"With {run.group.label}, {invalid:,} proposals ({100 * share:.2g}%) had a NaN log-density and were "
+            f"With {curve.name}, {invalid:,} proposals ({100 * share:.2g}%) had a NaN log-density and were "
             "rejected. If they lie outside the target's support, give its bounds as lower and upper."
         )
-    if kept_draws(run.iterations, run.thin if run.sink else 1) < FEWEST_DRAWS:
+    draws = kept_draws(run.iterations, run.thin if run.sink else 1)
+    if draws < FEWEST_DRAWS:
         yield f"ESS, MCSE and R-hat are empty: there are too few draws, under {FEWEST_DRAWS} a chain."
-    cell = assessment.cells[0]
-    if study.scales == "auto" and cell.verdict == "ok" and cell.least_ess < study.min_ess:
-        yield f"The least ESS, {cell.least_ess:,.0f}, is under min_ess: at a fixed length, ok asks for 100 a chain."
-    if assessment.infinite_variance:
-        marginal = run.group.target.marginal(0)
-        useless = "mean, the sd and the MCSE" if marginal and marginal.mean is None else "sd and the MCSE"
-        yield f"This target has no finite variance, so the {useless} mean nothing. Use the quantiles."
-    if run.sink and (stride := run.sink.stride_for(kept_draws(run.iterations, run.thin))) > 1:
+    if run.sink and (stride := run.sink.stride_for(draws)) > 1:
         yield (
-            f"To bound memory, quantiles, R-hat and tail ESS with {run.group.label} use one draw in {stride:,}, so "
+            f"To bound memory, quantiles, R-hat and tail ESS with {curve.name} use one draw in {stride:,}, so "
             "tail ESS is a lower bound. The traces are complete."
+        )
+
+
+def _of_estimates(curve: Curve) -> Iterator[str]:
+    target = curve.run.group.target
+    if (marginal := target.marginal(0)) and marginal.variance is None:
+        useless = "mean, the sd and the MCSE" if marginal.mean is None else "sd and the MCSE"
+        yield f"This target has no finite variance, so the {useless} mean nothing. Use the quantiles."
+        return
+    if curve.run.sink is None:
+        return
+    # The tails of an untrusted cell are those of its fault, such as a walk in.
+    cells = [own.assessed for own in curve.judgements if own.trusted]
+    columns = [pair for cell in cells for pair in zip(target.column_names, cell.diagnostics, strict=True)]
+    yield from weak_estimates(columns)
+    if len(curve.cells) == 1 and not curve.judgements[0].failures:
+        constant = [name for name, own in columns if own.sd == 0]
+        if constant:
+            yield (
+                f"{listed(constant)} had one value in every draw. That shows only that other values have a probability "
+                f"under about {_RULE_OF_THREE / cells[0].least_ess:.1g}."
+            )
+
+
+def weak_estimates(columns: list[tuple[str, Diagnostics]]) -> Iterator[str]:
+    """Quantities whose mean or MCSE is not what it seems, however well the chains mixed. A name may come often."""
+    heaviest = dict(
+        sorted(((name, own.pareto_k) for name, own in columns if own.pareto_k > 0), key=lambda pair: pair[1])
+    )
+    if no_mean := [name for name in heaviest if not has_mean(heaviest[name])]:
+        yield (
+            f"The tails of {listed(no_mean)} are so heavy (Pareto k = {heaviest[no_mean[0]]:.2f}, over {NO_MEAN}) "
+            "that the mean and the sd mean nothing, and there is no MCSE. Use the quantiles."
+        )
+    if no_variance := [name for name in heaviest if has_mean(heaviest[name]) and not has_variance(heaviest[name])]:
+        yield (
+            f"The tails of {listed(no_variance)} are so heavy (Pareto k = {heaviest[no_variance[0]]:.2f}, over "
+            f"{NO_VARIANCE}) that the sd and the MCSE mean nothing, and the mean is unreliable. Use the quantiles."
+        )
+    if rare := list(dict.fromkeys(name for name, own in columns if own.rare_events < ENOUGH_EVENTS)):
+        yield (
+            f"The rarer values of {listed(rare)} were seen under {ENOUGH_EVENTS} separate times, so the mean and its "
+            "MCSE are rough. A longer run would show more of them."
         )

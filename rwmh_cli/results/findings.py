@@ -1,198 +1,286 @@
-"""A study's results in plain sentences: what did best, and what to change."""
+"""A study's results in plain sentences: what did best, and what to change. Only trusted cells are ever compared."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
-from rwmh_cli.execution.assess import CellAssessment
-from rwmh_cli.execution.group import GroupRun
-from rwmh_cli.results.advice import advice, listed, span
-from rwmh_cli.results.cell import Cell
+import numpy as np
+
+from rwmh_cli.analysis.verdict import Check
+from rwmh_cli.results.advice import Options, cure, reason, reasons
+from rwmh_cli.results.curve import Curve
+from rwmh_cli.results.judgement import Judgement
+from rwmh_cli.results.wording import listed, span
 
 LONGEST_SUMMARY_SHOWN = 12  # a larger grid is described by its tuning table
 
+_MOST_EXPLAINED = 3  # of the cells that share a verdict and a cure
+_USUAL_RATE = 0.25
+
 
 @dataclass(frozen=True)
-class GroupReport:
-    run: GroupRun
-    cells: list[Cell]
-    rows: list[dict[str, Any]]
-    tuning: dict[str, Any] | None
+class _Point:
+    """A cell on its curve."""
 
-    def at(self, scale: float, digits: int = 4) -> str:
-        """A scale under its symbol, with the group's name where the study has several."""
-        if not self.cells[0].has_plain_steps:
-            return f"the tuned {self.run.group.label}"
-        text = f"{self.run.group.proposal.family.symbol} = {float(f'{scale:.{digits}g}'):g}"
-        return f"{text} ({self.run.group.label})" if len(self.run.study.groups) > 1 else text
+    curve: Curve
+    position: int
 
-    @cached_property
-    def best_cell(self) -> int | None:
-        cells = self.run.assessment().cells
-        trusted = [i for i, cell in enumerate(cells) if cell.trusted_efficiency > 0]
-        return max(trusted, key=lambda i: cells[i].efficiency, default=None)
+    @property
+    def name(self) -> str:
+        return self.curve.at(self.curve.cells[self.position].scale)
+
+    @property
+    def judgement(self) -> Judgement:
+        return self.curve.judgements[self.position]
+
+    @property
+    def efficiency(self) -> float:
+        return self.curve.efficiencies[self.position]
+
+    @property
+    def exact_efficiency(self) -> float:
+        return self.curve.exact["efficiency"][self.position]
+
+    @property
+    def jump(self) -> float:
+        return self.curve.run.assessment().esjd[self.position]
 
 
-def findings(groups: list[GroupReport]) -> list[str]:
-    long_grid = groups[0].tuning is not None and sum(len(group.cells) for group in groups) > LONGEST_SUMMARY_SHOWN
-    comparison = _compare_peaks(groups) if long_grid else _compare_cells(groups)
+def findings(curves: list[Curve]) -> list[str]:
+    points = [_Point(curve, position) for curve in curves for position in range(len(curve.cells))]
+    long_grid = curves[0].tuning is not None and len(points) > LONGEST_SUMMARY_SHOWN
+    comparable = len(points) > 1 and len(curves[0].run.study.targets) == 1
+    comparison = _compare_peaks(curves) if long_grid else _compare_cells(points) if comparable else ()
     return [
-        *_crossings(groups, long_grid),
+        *_crossings(curves, long_grid),
         *comparison,
-        *_close_calls(groups, long_grid),
-        *_missed_optima(groups),
-        *_advice(groups, long_grid),
-        *_start(groups),
+        *_untrusted(curves if long_grid else []),
+        *_missed_optima(curves),
+        *_advice(curves, long_grid),
+        *_start(curves),
     ]
 
 
-def _compare_cells(groups: list[GroupReport]) -> Iterator[str]:
-    cells = [(group, row) for group in groups for row in group.rows]
-    candidates = [(group, group.rows[group.best_cell]) for group in groups if group.best_cell is not None]
-    if len(cells) < 2 or len(groups[0].run.study.targets) > 1 or not candidates:
+def _compare_cells(points: list[_Point]) -> Iterator[str]:
+    ranked = sorted((point for point in points if point.efficiency > 0), key=lambda point: -point.efficiency)
+    # A walk in is the start's fault, and not the scale's, so such a cell may well be the best.
+    unsettled = [point for point in points if point.judgement.failed(Check.WALK_IN)]
+    if any(not ranked or point.jump > ranked[0].jump for point in unsettled):
+        yield "No cell is named the best, since the walk in from the start distorts the comparison."
         return
-    group, best = max(candidates, key=lambda pair: pair[1]["efficiency"])
-    sentence = (
-        f"{group.at(best['scale'])} did best, with {1 / best['efficiency']:,.1f} steps for each independent draw."
-    )
-    known = [pair for pair in cells if pair[1]["exact_efficiency"] > 0]
-    if known and (truly := max(known, key=lambda pair: pair[1]["exact_efficiency"]))[1] is not best:
-        sentence += f" That was luck: in the long run {truly[0].at(truly[1]['scale'])} does better."
-    moving = [pair for pair in known if pair[1]["scale"] > 0]
-    if len(moving) > 2:
-        worst = min(moving, key=lambda pair: pair[1]["exact_efficiency"])
-        if worst is max(moving, key=lambda pair: pair[1]["acceptance"]):
-            sentence += f" The highest acceptance, at {worst[0].at(worst[1]['scale'])}, gives the worst chain."
-    yield f"Of these, {sentence}"
+    if not ranked:
+        return
+    best = ranked[0]
+    among = "Of the cells that can be trusted, " if not all(point.judgement.trusted for point in points) else ""
+    sentences = [f"{among}{best.name} did best, with {1 / best.efficiency:,.1f} steps for each independent draw."]
+    if not among and best.name.startswith("the "):
+        sentences[0] = "T" + sentences[0][1:]
+    known = [point for point in points if point.exact_efficiency > 0]
+    if known and (truly := max(known, key=lambda point: point.exact_efficiency)) is not best:
+        sentences.append(f"That was luck: in the long run {truly.name} does better.")
+    if len(known) > 2:
+        worst = min(known, key=lambda point: point.exact_efficiency)
+        if worst is max(known, key=lambda point: point.curve.cells[point.position].acceptance):
+            sentences.append(f"The highest acceptance, at {worst.name}, gives the worst chain.")
+    yield " ".join(sentences)
+    yield from _close_call(ranked, [point.name for point in ranked])
 
 
-def _compare_peaks(groups: list[GroupReport]) -> Iterator[str]:
-    peaks = [(group, group.tuning) for group in groups if group.tuning and group.tuning["best_scale"] > 0]
-    measured = [pair for pair in peaks if pair[1]["best_efficiency"] > 0]
-    if len(measured) < len(peaks):
-        yield "Where efficiency could not be estimated, the best scale is the one with the largest mean squared jump."
-    dims = sorted({row["dim"] for _, row in measured})
-    best = [max((p for p in measured if p[1]["dim"] == dim), key=lambda p: p[1]["best_efficiency"]) for dim in dims]
-    if len(best) > 1:
-        (_, low), (_, high) = best[0], best[-1]
+def _close_call(ranked: list[_Point], names: list[str]) -> Iterator[str]:
+    """Whether the first point's lead is within the noise."""
+    errors = [point.judgement.assessed.efficiency_error for point in ranked]
+    close = [
+        name
+        for point, name, error in zip(ranked[1:], names[1:], errors[1:], strict=True)
+        if ranked[0].efficiency - point.efficiency < 2 * math.hypot(errors[0], error)
+    ]
+    if close:
+        yield f"By this simulation alone, its lead over {listed(close)} is too close to call."
+
+
+def _compare_peaks(curves: list[Curve]) -> Iterator[str]:
+    rows = [(curve, curve.tuning) for curve in curves if curve.peak and curve.tuning]
+    if by_jump := [curve.name for curve, _ in rows if not curve.has_efficiency and not curve.never_mixes]:
+        yield (
+            f"With {listed(by_jump)}, the run is too short to estimate efficiency, so the best scale is the one with "
+            "the largest mean squared jump."
+        )
+    measured = [(curve, row) for curve, row in rows if curve.has_efficiency]
+    measured.sort(key=lambda pair: -pair[1]["best_efficiency"])
+    best_by_dim = {row["dim"]: row for _, row in reversed(measured)}
+    if len(best_by_dim) > 1:
+        low, high = best_by_dim[min(best_by_dim)], best_by_dim[max(best_by_dim)]
         yield (
             f"The best acceptance rate goes from {low['best_acceptance']:.2f} at dim {low['dim']} to "
             f"{high['best_acceptance']:.2f} at dim {high['dim']}, where an independent draw takes "
             f"{1 / high['best_efficiency']:,.0f} steps."
         )
-    elif best:
-        group, row = best[0]
-        share = row["efficiency"] / row["best_efficiency"]
+    elif measured:
+        curve, row = measured[0]
+        sentence = (
+            f"The most efficient scale is {curve.at(row['best_scale'], 3)}, with acceptance "
+            f"{row['best_acceptance']:.2g}. Its 95% interval is {row['best_scale_low']:.3g} to "
+            f"{row['best_scale_high']:.3g}."
+        )
+        if (share := row.get("efficiency", math.nan) / row["best_efficiency"]) > 0:
+            sentence += f" Aiming for {row['target_acc']:g} keeps {min(share, 1):.0%} of that efficiency."
+        yield sentence
+        ranked = [_Point(curve, curve.best_cell or 0) for curve, _ in measured]
+        yield from _close_call(ranked, [point.curve.name for point in ranked])
+
+
+def _untrusted(curves: list[Curve]) -> Iterator[str]:
+    """A long grid's table has no row for each cell, so its untrusted ones are counted. Scale 0 goes without saying."""
+    for curve in curves:
+        moving = [_Point(curve, cell.position) for cell in curve.cells if cell.scale > 0]
+        if not (untrusted := [point for point in moving if not point.judgement.trusted]):
+            continue
+        scales = [curve.cells[point.position].scale for point in untrusted]
+        which = f"from {min(scales):.4g} to {max(scales):.4g}" if len(scales) > 1 else f"{scales[0]:.4g}"
+        if len(untrusted) == len(moving):
+            yield f"With {curve.name}, none of the {len(moving):,} scales can be trusted, so none is named the best."
+            continue
+        example = _most_usual(untrusted)
         yield (
-            f"The most efficient scale is {group.at(row['best_scale'], 3)}, with acceptance "
-            f"{row['best_acceptance']:.2f}."
-            + (f" Aiming for {row['target_acc']:g} keeps {min(share, 1):.0%} of that efficiency." if share > 0 else "")
+            f"With {curve.name}, {len(untrusted):,} of the {len(moving):,} scales ({which}) cannot be trusted, and no "
+            f"comparison uses them. At {example.name}: {reason(example.judgement.failures[0])}"
         )
 
 
-def _close_calls(groups: list[GroupReport], long_grid: bool) -> Iterator[str]:
-    """Whether the winner's lead is within the noise. In a long grid, each group's best cell stands for it."""
-    entries = [
-        (cell, group.run.group.label if long_grid else group.at(group.cells[position].scale))
-        for group in groups
-        for position, cell in enumerate(group.run.assessment().cells)
-        if cell.trusted_efficiency > 0 and (not long_grid or position == group.best_cell)
-    ]
-    if len(entries) > 1 and len(groups[0].run.study.targets) == 1:
-        (best, _), *others = sorted(entries, key=lambda entry: -entry[0].efficiency)
-        close = [
-            name
-            for cell, name in others
-            if best.efficiency - cell.efficiency < 2 * math.hypot(best.efficiency_error, cell.efficiency_error)
-        ]
-        if close:
-            yield f"By this simulation alone, its lead over {listed(close)} is too close to call."
-
-
-def _crossings(groups: list[GroupReport], in_table: bool) -> Iterator[str]:
-    found = [group.at(group.tuning["scale"]) for group in groups if group.tuning and group.tuning["scale"] > 0]
+def _crossings(curves: list[Curve], in_table: bool) -> Iterator[str]:
+    rate = curves[0].run.study.target_acc
+    rows = [(curve, curve.tuning) for curve in curves if curve.tuning and rate]
+    found = [curve.at(row["scale"]) for curve, row in rows if "scale" in row]
     if in_table and 0 < len(found) <= 3:
-        yield f"Acceptance is {groups[0].run.study.target_acc:g} at {listed(found)}."
-    for group in groups:
-        row = group.tuning
-        if row and row["scale"] > 0 and not in_table:
-            interval = f" (95% interval {row['scale_low']:.4g} to {row['scale_high']:.4g})" * (row["scale_low"] > 0)
-            exact = f"; the exact scale is {row['exact_scale']:.5g}" * (row["exact_scale"] > 0)
-            yield f"Acceptance is {row['target_acc']:g} at {group.at(row['scale'])}{interval}{exact}."
-        elif row and row["target_acc"] > 0 and math.isnan(row["scale"]):
-            rates = [cell.acceptance for cell in group.cells]
-            exact = f" The exact scale is {row['exact_scale']:.5g}." * (row["exact_scale"] > 0)
+        yield f"Acceptance is {rate:g} at {listed(found)}."
+    for curve, row in rows:
+        exact = f" The exact scale is {row['exact_scale']:.5g}." if row["exact_scale"] > 0 else ""
+        if "scale" not in row:
+            rates = [cell.acceptance for cell in curve.cells]
             yield (
-                f"With {group.run.group.label} the grid does not reach acceptance {row['target_acc']:g} from both "
-                f"sides: its rates run from {min(rates):.3g} to {max(rates):.3g}.{exact} Use a wider grid, or "
-                "scales: wide."
+                f"With {curve.name} the grid does not reach acceptance {rate:g} from both sides: its rates run from "
+                f"{min(rates):.3g} to {max(rates):.3g}.{exact} Use a wider grid, or scales: wide."
             )
+        elif not in_table:
+            interval = (
+                f" (95% interval {row['scale_low']:.4g} to {row['scale_high']:.4g})" if row["scale_low"] > 0 else ""
+            )
+            yield f"Acceptance is {rate:g} at {curve.at(row['scale'])}{interval}.{exact}"
 
 
-def _missed_optima(groups: list[GroupReport]) -> Iterator[str]:
-    for group in groups:
-        exact, scales = group.cells[0].exact, group.run.state.scales
-        if group.run.study.scales == "auto" or (group.tuning and group.tuning["best_scale"] > 0):
+def _missed_optima(curves: list[Curve]) -> Iterator[str]:
+    if stuck := [curve for curve in curves if curve.never_mixes and not curve.run.assessment().infinite_variance]:
+        stand_in = " The best scale is therefore the one with the largest mean squared jump."
+        yield (
+            f"With {listed([curve.name for curve in stuck])}, the efficiency on this target is 0 in the limit at "
+            "every scale: rare stays in a tail or on a spike grow ever longer, and a simulated value falls as the "
+            "run goes on." + (stand_in if any(curve.tuning and curve.peak for curve in stuck) else "")
+        )
+    for curve in curves:
+        exact, scales = curve.cells[0].exact, curve.run.state.scales
+        if curve.run.study.scales == "auto" or (curve.tuning and curve.peak) or curve.never_mixes:
             continue
         best = exact.best() if exact else None
         if best and not (abs(scales / best.scale - 1) < 0.1).any():
-            efficiency = f" and efficiency {best.efficiency:.3f}" * (best.efficiency > 0)
+            efficiency = f" and efficiency {best.efficiency:.3f}" if best.efficiency > 0 else ""
+            place = "between this grid's scales" if scales.min() < best.scale < scales.max() else "outside this grid"
             yield (
-                f"The best scale is not in this grid: {group.at(best.scale, 3)} has acceptance "
+                f"The best scale is {place}: {curve.at(best.scale, 3)} has acceptance "
                 f"{best.acceptance:.3f}{efficiency}."
             )
-        elif not best and group.tuning and len(scales) > 2 and not group.run.assessment().infinite_variance:
-            yield f"With {group.run.group.label}, efficiency has no peak inside this grid."
+        elif not best and curve.tuning and np.isfinite(curve.jumps).sum() > 2:
+            yield _no_peak(curve)
 
 
-def _advice(groups: list[GroupReport], long_grid: bool) -> Iterator[str]:
-    """Poor cells are the point of a long grid, so there only each group's best one gets advice."""
-    study = groups[0].run.study
-    cells_by_advice: dict[tuple[str, str], list[str]] = {}
-    for group in groups:
-        judged = group.run.assessment().cells
-        best = group.best_cell
-        if best is None:
-            best = min(range(len(judged)), key=lambda position: abs(group.cells[position].acceptance - 0.25))
-        if group.run.state.improper or (long_grid and group.run.assessment().infinite_variance):
-            continue  # a warning says more
-        for position in [best] if long_grid else range(len(judged)):
-            if (cell := judged[position]).verdict != "ok":
-                longer = "raise iterations" if study.iterations else _longer(cell, group.run.iterations)
-                key = cell.verdict, advice(cell, study.scales == "auto", not group.run.group.target.is_model, longer)
-                cells_by_advice.setdefault(key, []).append(group.at(group.cells[position].scale))
-    for (verdict, text), cells in cells_by_advice.items():
-        where = f" at {listed(cells)}" if study.scales != "auto" else f" with {listed(cells)}" * (len(groups) > 1)
-        yield f"{verdict.capitalize()}{where}. {text}"
-
-
-def _longer(cell: CellAssessment, iterations: int) -> str:
-    enough = iterations * min(max(1.5 * cell.needed_ess / max(cell.least_ess, 1), 2), 20)
-    return f"go on with --resume --set iterations={float(f'{enough:.1g}'):.0f}"
-
-
-def _start(groups: list[GroupReport]) -> Iterator[str]:
-    study, state = groups[0].run.study, groups[0].run.state
-    lengths = [cell.warmup for group in groups for cell in group.cells]
-    if study.scales == "auto":
-        plain = all(group.cells[0].has_plain_steps for group in groups)
-        found = f" to {groups[0].at(groups[0].cells[0].scale)}" if plain and len(groups) == 1 else ""
-        yield (
-            f"The proposal was tuned{found} in {span(lengths)} warm-up steps a chain, and then frozen."
-            + " Its scale multiplies the shape in proposal.json." * (not plain and len(groups) > 1)
-            + " Tuning is rough: scales: wide finds the scale for target_acc precisely."
-            * bool(plain and study.target_acc)
+def _no_peak(curve: Curve) -> str:
+    scales, heights = curve.run.state.scales, curve.efficiencies if curve.has_efficiency else curve.jumps
+    top, known = scales[np.nanargmax(heights)], scales[heights > 0]
+    measure = "efficiency" if curve.has_efficiency else "the mean squared jump"
+    if len(known) and top in (known.min(), known.max()):
+        side = "largest" if top == known.max() else "smallest"
+        return (
+            f"With {curve.name}, {measure} is highest at {top:.4g}, the {side} trusted scale, so its peak may lie "
+            "beyond."
         )
+    return f"With {curve.name}, {measure} is too noisy to show a peak. Raise iterations."
+
+
+def _advice(curves: list[Curve], long_grid: bool) -> Iterator[str]:
+    """Poor cells are the point of a long grid, so there only each curve's best one gets advice."""
+    study = curves[0].run.study
+    points_by_cure: dict[tuple[str, str], list[_Point]] = {}
+    for curve in curves:
+        if curve.run.state.improper or (long_grid and curve.run.assessment().infinite_variance):
+            continue  # a warning says more
+        points = [_Point(curve, cell.position) for cell in curve.cells]
+        for point in [_standing_for(points)] if long_grid else points:
+            if (own := point.judgement).failures:
+                rate = curve.cells[point.position].acceptance
+                text = cure(own.verdict, own.failures, rate, own.assessed.misshapen, _options(point))
+                points_by_cure.setdefault((own.verdict, text), []).append(point)
+    for (verdict, text), points in points_by_cure.items():
+        names = listed([point.name for point in points])
+        where = f" at {names}" if study.scales != "auto" else f" with {names}" if len(curves) > 1 else ""
+        explained = [
+            _explained(point, len(points) > 1) for point in points[:_MOST_EXPLAINED] if verdict != "never moved"
+        ]
+        yield " ".join(filter(None, [f"{verdict.capitalize()}{where}.", *explained, text]))
+
+
+def _standing_for(points: list[_Point]) -> _Point:
+    curve = points[0].curve
+    heights = curve.efficiencies if curve.has_efficiency else curve.jumps
+    return points[int(np.nanargmax(heights))] if (heights > 0).any() else _most_usual(points)
+
+
+def _most_usual(points: list[_Point]) -> _Point:
+    return min(points, key=lambda point: abs(point.curve.cells[point.position].acceptance - _USUAL_RATE))
+
+
+def _explained(point: _Point, named: bool) -> str:
+    own = point.judgement
+    # Where the scale is plainly to blame, one missed threshold says enough.
+    failures = own.failures[:1] if own.trusted and own.verdict != "too short" else own.failures
+    text = reasons(failures, own.assessed.whereabouts, point.curve.cells[0].names)
+    return f"At {point.name}: {text}" if named else text
+
+
+def _options(point: _Point) -> Options:
+    curve, assessed = point.curve, point.judgement.assessed
+    run, best = curve.run, curve.best_cell
+    enough = run.iterations * min(max(1.5 * assessed.needed_ess / max(assessed.least_ess, 1), 2), 20)
+    resume = f"go on with --resume --set iterations={float(f'{enough:.1g}'):.0f}"
+    warmup = max(2 * curve.cells[point.position].warmup, run.iterations // 2)
+    return Options(
+        longer="raise iterations" if run.study.iterations else resume,
+        tuned=run.study.scales == "auto",
+        modes_unknown=run.group.target.is_model,
+        chains_apart=assessed.whereabouts.are_apart,
+        warmup=f"Set warmup: {warmup}" if run.study.warmup is None else "Raise warmup, or leave it out",
+        better="" if best is None else f"{curve.cells[best].scale:.4g}, which did best",
+    )
+
+
+def _start(curves: list[Curve]) -> Iterator[str]:
+    study, state = curves[0].run.study, curves[0].run.state
+    cells = [cell for curve in curves for cell in curve.cells]
+    lengths = [cell.warmup for cell in cells]
+    if study.scales == "auto":
+        plain = all(cell.has_plain_steps for cell in cells)
+        found = f" to {curves[0].at(cells[0].scale)}" if plain and len(cells) == 1 else ""
+        sentence = f"The proposal was tuned{found} in {span(lengths)} warm-up steps a chain, and then frozen."
+        if not plain and len(cells) > 1:
+            sentence += " Its scale multiplies the shape in proposal.json."
+        if plain and study.target_acc:
+            sentence += " Tuning is rough: scales: wide finds the scale for target_acc precisely."
+        yield sentence
     elif study.warmup is None and max(lengths):
         yield f"Warm-up discarded {span(lengths)} steps a chain; warmup: 0 shows the burn-in."
-    elif not state.exact_start and any(row["exact_acceptance"] >= 0 for group in groups for row in group.rows):
+    elif not state.exact_start and any((curve.exact["acceptance"] >= 0).any() for curve in curves):
         yield "Exact values are for a chain in equilibrium; a short one from a fixed start can differ."
-    first = groups[0].cells[0]
-    if first.dim == 1 and first.exact and math.isnan(groups[0].rows[0]["exact_acceptance"]):
+    if cells[0].dim == 1 and cells[0].exact and math.isnan(curves[0].exact["acceptance"][0]):
         yield "There are no exact values: this target has too many modes or zeros to integrate reliably."
-    thins = [cell.thin for group in groups for cell in group.cells if cell.stored]
+    thins = [cell.thin for cell in cells if cell.stored]
     if study.thin is None and max(thins, default=1) > 1:
         yield f"One state in {span(thins)} was kept, as neighbouring states are much alike; thin: 1 keeps them all."
     if study.traces == "none" and study.document.values.get("traces") is None:

@@ -1,18 +1,22 @@
 """Estimates and a verdict for draws from another sampler."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.analysis.diagnostics import diagnose
-from rwmh_cli.analysis.verdict import ESS_A_CHAIN, Evidence, verdict, weigh
+from rwmh_cli.analysis import mixing
+from rwmh_cli.analysis.diagnostics import count_moves, diagnose
+from rwmh_cli.analysis.places import Whereabouts
+from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, Check, Failure, in_order, is_trusted, verdict
 from rwmh_cli.arrays import Floats
-from rwmh_cli.execution.assess import CellAssessment
-from rwmh_cli.results.advice import advice, listed
+from rwmh_cli.results.advice import Options, cure, reasons
+from rwmh_cli.results.cautions import weak_estimates
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Tables
 from rwmh_cli.results.tables import estimate_rows, frame, worst
+from rwmh_cli.results.wording import listed
 
 
 @dataclass(frozen=True)
@@ -34,32 +38,49 @@ def outside_cell(names: tuple[str, ...], draws: Floats) -> Cell:
 
 def tabulate_outside(cell: Cell, notes: tuple[str, ...], faults: tuple[str, ...]) -> Tables:
     draws = cell.overview().values
-    diagnostics = [diagnose(draws[..., column]) for column in range(cell.dim)]
-    moved = (draws != draws[:, :1]).any(axis=1)
+    moves = count_moves(draws)
+    diagnostics = [diagnose(draws[..., column], moves) for column in range(cell.dim)]
     # Samplers also write constants, such as a correlation matrix's diagonal, which say nothing about the chains.
-    constant = ~moved.any(axis=0) & (draws[:, 0] == draws[0, 0]).all(axis=0)
-    judged = np.flatnonzero(~constant | constant.all())
-    needed = ESS_A_CHAIN * cell.chains
-    short, disagreeing = weigh([cell.names[k] for k in judged], [diagnostics[k] for k in judged], needed)
-    frozen = (np.flatnonzero(~moved.any(axis=1)) + 1).tolist() if cell.iterations > 1 else []
-    disagreeing += [cell.names[k] for k in judged if moved.any() and not moved[:, k].any()]
-    evidence = Evidence(math.nan, cell.chains, frozen, short, disagreeing, [], [], [])
-    assessed = CellAssessment(
-        [diagnostics[k] for k in judged], math.nan, math.nan, evidence, [], verdict(evidence, []), needed
-    )
-    if faults:
-        assessed, notes = replace(assessed, verdict="not converged"), faults + notes
-    row = {"dim": cell.dim, "chains": cell.chains, "iterations": cell.iterations, "verdict": assessed.verdict}
-    row["trusted"] = assessed.verdict in ("ok", "too short")
-    findings = []
-    if assessed.verdict != "ok":
-        findings.append(
-            f"{assessed.verdict.capitalize()}. {advice(assessed, False, False, 'run the sampler for longer')}"
+    constant = (draws == draws[0, 0]).all(axis=(0, 1))
+    judged = {cell.names[k]: k for k in np.flatnonzero(~constant | constant.all()).tolist()}
+    columns = {name: diagnostics[k] for name, k in judged.items()}
+    later = draws[:, cell.iterations // 2 :]
+    with np.errstate(all="ignore"):
+        failures = in_order(
+            [*(Failure(Check.FILE, detail=fault) for fault in faults), *_failures(draws, judged, columns)]
         )
+        whereabouts = Whereabouts(
+            draws[:, 0], draws[:, -1], later.mean(axis=1), later.std(axis=1), np.full(cell.chains, np.nan)
+        )
+        word, findings = verdict(failures, cell.chains, None, False), []
+        if failures:
+            advice = cure(
+                word, failures, math.nan, [], Options("run the sampler for longer", chains_apart=whereabouts.are_apart)
+            )
+            findings.append(f"{word.capitalize()}. {reasons(failures, whereabouts, cell.names)} {advice}".strip())
+
     for reason in dict.fromkeys(own.reason for own in diagnostics if own.reason):
         names = [name for name, own in zip(cell.names, diagnostics, strict=True) if own.reason == reason]
         notes += (f"There are no diagnostics for {listed(names)}: {reason}.",)
-    summary = frame("summary", [row | worst(assessed.diagnostics, len(judged))])
-    return Tables(
-        summary, frame("estimates", estimate_rows(cell, diagnostics)), frame("tuning", []), findings, list(notes)
+    weak = weak_estimates(list(columns.items())) if is_trusted(failures) else ()
+    row = {"dim": cell.dim, "chains": cell.chains, "iterations": cell.iterations, **worst(list(columns.values()))}
+    summary = frame("summary", [row | {"verdict": word, "trusted": is_trusted(failures)}])
+    estimates = frame("estimates", estimate_rows(cell, diagnostics))
+    return Tables(summary, estimates, frame("tuning", []), findings, [*notes, *weak])
+
+
+def _failures(draws: Floats, positions: dict[str, int], columns: mixing.Named) -> Iterator[Failure | None]:
+    moved = (draws != draws[:, :1]).any(axis=1)
+    if draws.shape[1] > 1 and len(frozen := np.flatnonzero(~moved.any(axis=1)) + 1):
+        yield Failure(Check.FROZEN, tuple(map(str, frozen)))
+    yield from mixing.shortfalls(columns, ESS_A_CHAIN * len(draws))
+    # A column that differs between chains and never within one has no R-hat, because it would be infinite.
+    stuck = tuple(name for name, k in positions.items() if moved.any() and not moved[:, k].any())
+    yield mixing.high_rhat(columns, Check.DISAGREEMENT, BAD_RHAT) or (
+        Failure(Check.DISAGREEMENT, stuck, math.inf, BAD_RHAT) if stuck else None
     )
+    yield mixing.walk_in_failure(
+        {name: mixing.WalkIn.of_draws(draws[..., k]) for name, k in positions.items()}, columns
+    )
+    uneven = [name for name, k in positions.items() if mixing.hangs_on_stretches(columns[name], draws[..., k])]
+    yield mixing.moments_failure({name: columns[name] for name in uneven})

@@ -1,24 +1,20 @@
 """The summary, estimates and tuning tables of a finished study."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rwmh_cli.analysis.diagnostics import Diagnostics
-from rwmh_cli.analysis.tuning import find_crossing, find_peak, read_off
-from rwmh_cli.execution.assess import judged_columns
+from rwmh_cli.analysis.diagnostics import Diagnostics, judged_columns
 from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.results import cautions, findings
 from rwmh_cli.results.cell import Cell
+from rwmh_cli.results.curve import Curve, Row
+from rwmh_cli.results.judgement import judge
 from rwmh_cli.results.outcome import Tables
 
-Row = dict[str, Any]
-
-_LEAST_SCALES_FOR_TUNING = 5
 _TYPES = {
     **dict.fromkeys(("family", "parameter", "verdict", "trace"), pl.String),
     **dict.fromkeys(("dim", "chains", "iterations"), pl.Int64),
@@ -27,9 +23,10 @@ _TYPES = {
 COLUMNS = {
     "summary": "family scale dim chains iterations acceptance acceptance_se esjd efficiency ess rhat verdict "
     "exact_acceptance exact_esjd exact_efficiency trace trusted",
-    "estimates": "family scale dim parameter mean sd q05 q50 q95 mcse_mean ess_bulk ess_tail rhat",
+    "estimates": "family scale dim parameter mean sd q05 q50 q95 mcse_mean ess_bulk ess_tail rhat "
+    "ess_mean ess_variance pareto_k",
     "tuning": "family dim target_acc scale scale_low scale_high exact_scale efficiency "
-    "best_scale best_acceptance best_efficiency",
+    "best_scale best_acceptance best_efficiency best_scale_low best_scale_high",
 }
 
 
@@ -43,21 +40,18 @@ def frame(table: str, rows: list[Row]) -> pl.DataFrame:
 
 
 def tabulate(runs: list[GroupRun], cells: list[list[Cell]], trace_of: Callable[[Cell], str | None]) -> Tables:
-    summary: list[Row] = []
-    estimates: list[Row] = []
-    tuning: list[Row] = []
-    groups = []
-    for run, own in zip(runs, cells, strict=True):
-        rows = [row | {"trace": trace_of(cell)} for row, cell in zip(_summary_rows(run, own), own, strict=True)]
-        for cell, judged in zip(own, run.assessment().cells, strict=True):
-            estimates += estimate_rows(cell, judged.diagnostics) if cell.stored else []
-        is_grid = run.study.scales != "auto" and (run.study.target_acc or len(own) >= _LEAST_SCALES_FOR_TUNING)
-        tuned = _tuning_row(run, own) if is_grid else None
-        summary += rows
-        tuning += [tuned] if tuned else []
-        groups.append(findings.GroupReport(run, own, rows, tuned))
+    curves = [Curve(*parts) for parts in zip(runs, cells, judge(runs, cells), strict=True)]
+    summary = [row for curve in curves for row in _summary_rows(curve, trace_of)]
+    estimates = [
+        row
+        for curve in curves
+        for cell, judgement in zip(curve.cells, curve.judgements, strict=True)
+        if cell.stored
+        for row in estimate_rows(cell, judgement.assessed.diagnostics)
+    ]
+    tuning = [curve.tuning for curve in curves if curve.tuning]
     tables = frame("summary", summary), frame("estimates", estimates), frame("tuning", tuning)
-    return Tables(*tables, findings.findings(groups), cautions.warnings(runs))
+    return Tables(*tables, findings.findings(curves), cautions.warnings(curves))
 
 
 def estimate_rows(cell: Cell, diagnostics: list[Diagnostics]) -> list[Row]:
@@ -65,45 +59,26 @@ def estimate_rows(cell: Cell, diagnostics: list[Diagnostics]) -> list[Row]:
     return [key | {"parameter": name} | asdict(own) for name, own in zip(cell.names, diagnostics, strict=True)]
 
 
-def worst(diagnostics: list[Diagnostics], dim: int) -> Row:
-    """Undefined if any parameter's is."""
-    counted = [diagnostics[column] for column in judged_columns(diagnostics, dim)]
+def worst(diagnostics: list[Diagnostics]) -> Row:
+    """Undefined if any column's is."""
     return {
-        "ess": float(np.min([own.ess_bulk for own in counted])),
-        "rhat": float(np.max([own.rhat for own in counted])),
+        "ess": float(np.min([own.ess_bulk for own in diagnostics])),
+        "rhat": float(np.max([own.rhat for own in diagnostics])),
     }
 
 
-def _summary_rows(run: GroupRun, cells: list[Cell]) -> list[Row]:
-    assessment, exact = run.assessment(), cells[0].exact
+def _summary_rows(curve: Curve, trace_of: Callable[[Cell], str | None]) -> Iterator[Row]:
+    assessment = curve.run.assessment()
     columns = {"acceptance_se": assessment.acceptance.standard_errors, "esjd": assessment.esjd}
-    for name in ("acceptance", "esjd", "efficiency"):
-        columns[f"exact_{name}"] = getattr(exact, name)(run.state.scales) if exact else np.full(len(cells), np.nan)
-    return [
-        {
+    columns |= {f"exact_{name}": values for name, values in curve.exact.items()}
+    for cell, judgement in zip(curve.cells, curve.judgements, strict=True):
+        diagnostics = judgement.assessed.diagnostics
+        yield {
             **{name: getattr(cell, name) for name in ("family", "scale", "dim", "chains", "iterations", "acceptance")},
             **{name: float(values[cell.position]) for name, values in columns.items()},
-            **worst(judged.diagnostics, cell.dim),
-            "efficiency": judged.efficiency,
-            "verdict": judged.verdict,
-            "trusted": not (judged.evidence.off_known or judged.evidence.frozen or judged.evidence.disagreeing),
+            **worst([diagnostics[column] for column in judged_columns(diagnostics, cell.dim)]),
+            "efficiency": judgement.assessed.efficiency,
+            "verdict": judgement.verdict,
+            "trace": trace_of(cell),
+            "trusted": judgement.trusted,
         }
-        for cell, judged in zip(cells, assessment.cells, strict=True)
-    ]
-
-
-def _tuning_row(run: GroupRun, cells: list[Cell]) -> Row:
-    scales, assessment, rate, exact = run.state.scales, run.assessment(), run.study.target_acc, cells[0].exact
-    efficiency = np.array([cell.trusted_efficiency for cell in assessment.cells])
-    row: Row = dict.fromkeys(schema("tuning"), math.nan) | {"family": cells[0].family, "dim": cells[0].dim}
-    if rate:
-        row |= {"target_acc": rate, "exact_scale": exact.scale_for(rate) if exact else math.nan}
-        if crossing := find_crossing(scales, assessment.acceptance, rate):
-            row |= {"scale": crossing.scale, "scale_low": crossing.low, "scale_high": crossing.high}
-            row["efficiency"] = read_off(scales, efficiency, crossing.scale)
-    has_efficiency = np.isfinite(efficiency).sum() >= 3
-    heights = efficiency if has_efficiency else assessment.esjd
-    if not assessment.infinite_variance and (peak := find_peak(scales, heights)):
-        row |= {"best_scale": peak.scale, "best_efficiency": peak.height if has_efficiency else math.nan}
-        row["best_acceptance"] = read_off(scales, assessment.acceptance.rates, peak.scale)
-    return row

@@ -26,6 +26,7 @@ _LONGEST_LEG = 256
 _KEPT_VALUES = 1 << 21  # of a window's draws
 _FEWEST_KEPT = 16  # draws a chain
 _MOST_SHORT_WINDOWS = 60
+_FAR_BELOW, _FAR_BELOW_A_DIMENSION = 25, 5  # a gap in log-density that ordinary differences of width do not explain
 _MOST_DOUBLINGS = 4  # past the window that should be long enough
 _RESHAPING, _SETTLED = 25.0, 4.0  # elongations of a window's draws, seen through the proposal
 
@@ -124,7 +125,7 @@ class Adaptation:
         elif stop == self.window_end and self.last_stretch:
             self.done = True
         elif stop == self.window_end:
-            self._end_window(mover, chains)
+            self._end_window()
 
     def _tune_scales(self, rates: Floats, steps: int) -> None:
         """Robbins-Monro, scaled by how acceptance depends on the scale for a normal target in many dimensions."""
@@ -142,7 +143,7 @@ class Adaptation:
         self.log_scales += np.where(lost, np.sign(change) * math.log(4), np.clip(gain * change, -1.5, 1.5))
         self.log_scales = np.maximum(self.log_scales, -300)
 
-    def _end_window(self, mover: Mover, chains: Chains) -> None:
+    def _end_window(self) -> None:
         dim, length = len(self.factor), self._length
         logp, draws = self.kept[..., 0], self.kept[..., 1:]
         if draws.shape[1] < 4:
@@ -151,7 +152,8 @@ class Adaptation:
         stretch = self._reshape(draws)
         half = logp.shape[1] // 2
         climbing = bool((logp[:, half:].mean(axis=1) - logp[:, :half].mean(axis=1) > 3 + 1.5 * math.sqrt(dim)).any())
-        climbing |= self._recall_strays(mover, chains, logp.mean(axis=1))
+        # A chain far below the rest is given time to climb by itself. Moving it would hide a mode that may be heavier.
+        climbing |= bool(np.ptp(logp.mean(axis=1)) > _FAR_BELOW + _FAR_BELOW_A_DIMENSION * dim)
         if (climbing or stretch > _RESHAPING) and self.short_windows < _MOST_SHORT_WINDOWS:
             self.short_windows += 1
             self._open_window(2 * length if self.short_windows % 10 == 0 and length < self._long_enough else length)
@@ -179,15 +181,6 @@ class Adaptation:
         self.factor = (self.factor @ root if dense else self.factor * root) * size
         self.log_scales += math.log(precisions.mean()) / 2 - math.log(size)
         return max(stretch, size**2)
-
-    def _recall_strays(self, mover: Mover, chains: Chains, levels: Floats) -> bool:
-        """Moves a chain to the best one if its density is so much lower that no width could make up for it."""
-        strays, best = levels < levels.max() - 25 - 5 * len(self.factor), levels.argmax()
-        if strays.any() and self.short_windows >= 3:
-            states = mover.engine.states(chains)
-            states[:, strays], self.log_scales[strays] = states[:, best : best + 1], self.log_scales[best]
-            mover.engine.move(chains, states)
-        return bool(strays.any())
 
     def _open_window(self, length: int | None) -> None:
         """A window of this length, or the last stretch. A fixed warm-up's last window takes what is left."""

@@ -141,8 +141,16 @@ class Engine:
         """Up to a constant, on the scale that the chains move on."""
         return self._read(chains.state[:, :, LOGP])
 
+    def own_logp(self, chains: Chains) -> Floats:
+        """As a trace has it: with its constant, and in the parameters' own units."""
+        return self.trace_columns(self.current(chains, self.trace_record))[1]
+
     def accepted(self, chains: Chains) -> Floats:
         return self._read(chains.state[:, :, layout.ACCEPTED])
+
+    def jumps(self, chains: Chains) -> Floats:
+        """The sum of the squared jumps so far."""
+        return self._read(chains.state[:, :, layout.JUMPS])
 
     def states(self, chains: Chains) -> Floats:
         """All that `move` needs to put a chain where one of these is."""

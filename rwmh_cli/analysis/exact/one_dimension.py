@@ -25,10 +25,28 @@ def exact_answers(marginal: Marginal, proposal: Proposal) -> Exact:
     return _OneDimension(marginal, proposal)
 
 
+def never_mixes(marginal: Marginal, proposal: Proposal) -> bool:
+    """Whether the autocorrelation time is known to be infinite, at every scale.
+
+    Returning from x takes about x^k steps, with k the steps' tail index or 2 if that is less, so the target needs
+    2 + k moments. Leaving a spike takes about p(x) steps, so p² has to be integrable.
+    """
+    if (mesh := _mesh(marginal)) is None:
+        return False
+    moments_needed = 2 + min(step_tail_index(proposal), 2)
+    return not (mesh.tail_index > moments_needed + INDEX_MARGIN and mesh.spike_index > 0.5 + INDEX_MARGIN)
+
+
+@lru_cache(maxsize=4)
+def _mesh(marginal: Marginal) -> Mesh | None:
+    with np.errstate(all="ignore"):
+        return build_mesh(marginal)
+
+
 @lru_cache(maxsize=4)
 def _discretise(marginal: Marginal) -> tuple[Mesh, Overlap] | None:
     with np.errstate(all="ignore"):
-        mesh = build_mesh(marginal)
+        mesh = _mesh(marginal)
         overlap = build_overlap(mesh) if mesh else None
     return (mesh, overlap) if mesh and overlap else None
 
@@ -69,7 +87,7 @@ class _OneDimension(Exact):
     @cached_property
     def _best(self) -> Best | None:
         parts, variance = _discretise(self._marginal), self._marginal.variance
-        if parts is None or not variance or not self._mixes(parts[0]):
+        if parts is None or not variance or never_mixes(self._marginal, self._proposal):
             return None
         # Panel edges mark the distances between modes, where efficiency can peak sharply.
         sd, edges = math.sqrt(variance), parts[1].edges
@@ -119,19 +137,10 @@ class _OneDimension(Exact):
             results.append(np.where(moments[0] @ overlap.errors < TOLERANCE * values, values, math.nan))
         return np.concatenate(results)
 
-    def _mixes(self, mesh: Mesh) -> bool:
-        """Whether the autocorrelation time is finite.
-
-        Returning from x takes about x^k steps, with k the steps' tail index or 2 if that is less, so the target needs
-        2 + k moments. Leaving a spike takes about p(x) steps, so p² has to be integrable.
-        """
-        moments_needed = 2 + min(step_tail_index(self._proposal), 2)
-        return mesh.tail_index > moments_needed + INDEX_MARGIN and mesh.spike_index > 0.5 + INDEX_MARGIN
-
     def _estimate_efficiency(self, scales: Floats) -> tuple[Floats, Floats]:
         """Efficiencies, and their relative errors: what a coarser basis and a coarser rule in h would change."""
         parts = _discretise(self._marginal)
-        galerkin = _galerkin(self._marginal) if parts and self._mixes(parts[0]) else None
+        galerkin = _galerkin(self._marginal) if parts and not never_mixes(self._marginal, self._proposal) else None
         if parts is None or galerkin is None or not len(scales):
             return np.full(len(scales), math.nan), np.full(len(scales), math.nan)
         times = []

@@ -1,0 +1,103 @@
+"""One family in one dimension, over its scales: the cells, their judgements, and what the curve through them shows."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rwmh_cli.analysis.exact.one_dimension import never_mixes
+from rwmh_cli.analysis.tuning import Peak, find_crossing, find_peak, read_off
+from rwmh_cli.arrays import Floats
+from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.results.cell import Cell
+from rwmh_cli.results.judgement import Judgement
+from rwmh_cli.results.wording import cell_name, steps_name
+
+Row = dict[str, Any]
+
+_LEAST_SCALES_FOR_TUNING = 5
+_TOP_OF_JUMPS = 0.8  # the share of the largest squared jump above which a cell is near the peak
+_NOISE_OF_JUMPS = 2.5  # a squared jump's relative error, times the root of the count of accepted steps
+
+
+@dataclass(frozen=True)
+class Curve:
+    run: GroupRun
+    cells: list[Cell]
+    judgements: list[Judgement]
+
+    @property
+    def name(self) -> str:
+        return steps_name(self.run.study, self.cells[0])
+
+    def at(self, scale: float, digits: int = 4) -> str:
+        return cell_name(self.run.study, self.cells[0], scale, digits)
+
+    @cached_property
+    def exact(self) -> dict[str, Floats]:
+        """Each cell's stationary acceptance, esjd and efficiency."""
+        exact, scales = self.cells[0].exact, self.run.state.scales
+        names = ("acceptance", "esjd", "efficiency")
+        return {name: getattr(exact, name)(scales) if exact else np.full(len(scales), np.nan) for name in names}
+
+    @cached_property
+    def never_mixes(self) -> bool:
+        """Whether the efficiency is known to be 0 in the limit, so that any simulated one is a passing value."""
+        marginal = self.run.group.target.marginal(0)
+        if marginal is None or not self.cells[0].has_plain_steps:
+            return False
+        return never_mixes(marginal, self.run.group.proposal)
+
+    @cached_property
+    def efficiencies(self) -> Floats:
+        """Those that may be compared."""
+        return np.array([math.nan if self.never_mixes else own.efficiency for own in self.judgements])
+
+    @cached_property
+    def jumps(self) -> Floats:
+        """The squared jumps that may be compared."""
+        return np.where([own.trusted for own in self.judgements], self.run.assessment().esjd, np.nan)
+
+    @cached_property
+    def best_cell(self) -> int | None:
+        return int(np.nanargmax(self.efficiencies)) if (self.efficiencies > 0).any() else None
+
+    @cached_property
+    def has_efficiency(self) -> bool:
+        """Whether it is measured all around the top. In a short run only lucky cells have one, which is no curve."""
+        near_top = self.jumps >= _TOP_OF_JUMPS * np.nan_to_num(self.jumps).max()
+        measured = np.isfinite(self.efficiencies)
+        return bool(measured.sum() >= 3 and measured[near_top].all())
+
+    @cached_property
+    def tuning(self) -> Row | None:
+        """The row of the tuning table, where the study asks for one."""
+        study, scales, acceptance = self.run.study, self.run.state.scales, self.run.assessment().acceptance
+        rate, exact = study.target_acc, self.cells[0].exact
+        if study.scales == "auto" or not (rate or len(scales) >= _LEAST_SCALES_FOR_TUNING):
+            return None
+        row: Row = {"family": self.cells[0].family, "dim": self.cells[0].dim}
+        if rate:
+            row |= {"target_acc": rate, "exact_scale": exact.scale_for(rate) if exact else math.nan}
+            if crossing := find_crossing(scales, acceptance, rate):
+                row |= {"scale": crossing.scale, "scale_low": crossing.low, "scale_high": crossing.high}
+                row["efficiency"] = read_off(scales, self.efficiencies, crossing.scale)
+        if peak := self.peak:
+            row |= {"best_scale": peak.scale, "best_scale_low": peak.low, "best_scale_high": peak.high}
+            row["best_acceptance"] = read_off(scales, acceptance.rates, peak.scale)
+            row["best_efficiency"] = peak.height if self.has_efficiency else math.nan
+        return row
+
+    @cached_property
+    def peak(self) -> Peak | None:
+        """Of the efficiency or, where that is not measured, of the squared jump."""
+        assessment, scales = self.run.assessment(), self.run.state.scales
+        if assessment.infinite_variance:
+            return None
+        with np.errstate(all="ignore"):
+            if self.has_efficiency:
+                errors = np.array([own.assessed.efficiency_error for own in self.judgements]) / self.efficiencies
+                return find_peak(scales, self.efficiencies, errors)
+            return find_peak(scales, self.jumps, _NOISE_OF_JUMPS / np.sqrt(assessment.sums.accepted.sum(axis=1)))
