@@ -249,7 +249,8 @@ def test_a_failure_comes_first_and_the_words_are_whole(browser, failed):
         assert page.locator(".question").inner_text() == f"Does {ADDRESS} agree?"
         assert "The columns show 6 of the 160 quantities." in page.locator("figcaption").first.inner_text()
         assert "50% is the median" in page.locator(".glossary").inner_text()
-    assert load(failed.parent)._repr_html_().count("these draws") == 1
+    notebook = re.sub("<.*?>", "", load(failed.parent)._repr_html_().partition("</style>")[2])
+    assert notebook.strip().startswith(f"{verdict.capitalize()}: these draws")
 
 
 def test_on_a_phone_each_row_keeps_its_whole_name_and_its_keys(browser, failed, two_dims):

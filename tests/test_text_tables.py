@@ -92,6 +92,14 @@ def test_quantiles_have_digits_of_their_own(quantiles, ess, expected):
     assert [quantile_text(row, name) for name in ("q05", "q50", "q95")] == expected
 
 
+def test_heavy_tails_take_the_digits_from_the_moments_and_leave_the_medians():
+    result = sample(dim=3, iterations=4000, seed=1)
+    table = main_table(with_tables(result, estimates={"pareto_k": [0.1, 0.6, 1.0], "mcse_mean": [0.03, None, None]}))
+    assert [text == "n/a" for text in cells_of(table, "mean")] == [False, False, True]
+    assert [text == "n/a" for text in cells_of(table, "sd")] == [False, True, True]
+    assert cells_of(table, "50%") == cells_of(main_table(result), "50%") and "too heavy" in table.caption
+
+
 def test_a_year_has_no_comma():
     assert significant(1890.2) == "1890"
 

@@ -63,6 +63,8 @@ def _mark_distrust(curves: list[Curve], legend: dict[str, Artist]) -> list[str]:
         return []
     colour = curves[0].colour if len(curves) == 1 else MUTED
     legend[NOT_TRUSTED.capitalize()] = Line2D([], [], color=colour, **UNTRUSTED_POINTS)
+    if all(curve.trusted[curve["scale"] > 0].all() for curve in curves):
+        return ["Crosses: scale 0, where no chain moves."]
     cells = sum(len(curve.choices) for curve in curves)
     return [f"Crosses: cells whose chains misrepresent the target ({untrusted:,} of {cells:,})."]
 
@@ -144,7 +146,7 @@ def _draw_gains(axes: Axes, curves: list[Curve], measure: str, width: float, log
 
 def _draw_interval(axes: Axes, curve: Curve, height: float | None) -> bool:
     """The best scale's, as a bar through its mark or else along the foot of the panel. Gives whether it has one."""
-    ends = np.array([curve.tuning.get("best_scale_low"), curve.tuning.get("best_scale_high")], float)
+    ends = np.array([curve.tuning["best_scale_low"], curve.tuning["best_scale_high"]], float)
     if not np.isfinite(ends).all():
         return False
     level, transform = (height, axes.transData) if height else (0.04, axes.get_xaxis_transform())
@@ -157,7 +159,7 @@ def _gain_notes(curves: list[Curve], measure: str, has_intervals: bool) -> list[
     if not peaks:
         notes = ["The grid shows no best scale."]
     else:
-        notes = [f"Lower marks: best scales{', with 95% intervals' if has_intervals else ''}."]
+        notes = [f"Lower marks: best scales{', with 95% intervals if wider than the mark' if has_intervals else ''}."]
     if 0 < peaks < len(curves):
         notes.append("An unmarked curve shows no peak.")
     if measure != "efficiency":

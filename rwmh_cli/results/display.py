@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from rwmh_cli.analysis.tails import has_mean, has_variance
 from rwmh_cli.results.advice import span
 from rwmh_cli.results.digits import count_text, quantile_text, rhat_text, significant, to_error
 from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
@@ -14,6 +15,7 @@ from rwmh_cli.results.quantities import choice_rule, chosen_quantities
 MOST_ESTIMATES_SHOWN = 30
 NOT_TRUSTED = "not trusted"
 
+_MEANINGLESS = "n/a"
 _MARK = "*"
 _MARK_MEANING = f"{_MARK} Not trusted: these chains misrepresent the target, however good their numbers look."
 
@@ -162,7 +164,7 @@ def tuning_table(outcome: Outcome) -> TextTable:
 
 
 def _best_interval(row: Row) -> str:
-    low, high = row.get("best_scale_low"), row.get("best_scale_high")
+    low, high = row["best_scale_low"], row["best_scale_high"]
     return f"{significant(low)}-{significant(high)}" if low and high else ""
 
 
@@ -190,6 +192,8 @@ def estimates_table(outcome: Outcome, most: int) -> TextTable:
         rule = choice_rule(max((cell.names for cell in outcome.cells), key=len))
         sentences.append(f"Showing {len(rows):,} of {len(every):,} estimates: {rule}.")
     sentences.append("5%, 50% and 95% are quantiles.")
+    if not all(has_variance(row["pareto_k"]) for row in rows):
+        sentences.append(f"{_MEANINGLESS}: the tails are too heavy for that moment to be estimated.")
     if len(summary) == 1:
         keys = []
         sentences += _lone_cell_sentences(summary[0])
@@ -223,8 +227,12 @@ def _lone_cell_sentences(cell: Row) -> list[str]:
 
 
 def _mean_text(row: Row) -> str:
-    return to_error(row["mean"], row["mcse_mean"] or (row["sd"] or 0) / 10)
+    if not has_mean(row["pareto_k"]):
+        return _MEANINGLESS
+    if row["mcse_mean"]:
+        return to_error(row["mean"], float(f"{row['mcse_mean']:.1g}"))  # the MCSE as it is printed
+    return to_error(row["mean"], (row["sd"] or 0) / 10)
 
 
 def _sd_text(row: Row) -> str:
-    return significant(row["sd"])
+    return significant(row["sd"]) if has_variance(row["pareto_k"]) else _MEANINGLESS
