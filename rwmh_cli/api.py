@@ -134,10 +134,10 @@ def run_study(
         check_starts(study, executor)
         interrupts.check()
         with folder.locked():
-            begin_run(folder, study, plan, source, outputs, resume, overwrite, tell)
             store = None
             try:
                 with interrupts.honoured():
+                    begin_run(folder, study, plan, source, outputs, resume, overwrite, tell)
                     store = StreamingStore(folder, study)
                     return _sample_into(folder, store, study, executor, shown)
             except BaseException as error:
@@ -149,10 +149,11 @@ def run_study(
 
 
 def _record_stop(folder: RunFolder, store: "StreamingStore | None", error: BaseException) -> None:
-    if folder.manifest["status"] == "running":
-        status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+    """A run that was refused before it had a store leaves the folder as it found it."""
+    interrupted = isinstance(error, KeyboardInterrupt)
+    if folder.manifest.get("status") == "running" and (store or interrupted):
         with contextlib.suppress(OSError):  # the disk may be full, and the run can be resumed without this
-            folder.record(store.checksums() if store else {}, status=status)
+            folder.record(store.checksums() if store else {}, status="interrupted" if interrupted else "failed")
 
 
 def _sample_into(

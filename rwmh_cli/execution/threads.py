@@ -1,8 +1,9 @@
 """Runs jobs on this machine's cores. The compiled code holds no lock, so plain threads are enough."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from queue import SimpleQueue
+from threading import Thread
 
 from rwmh_cli.sampling.job import Job, run_job
 
@@ -13,20 +14,42 @@ def available_cores() -> int:
 
 
 class Threads(AbstractContextManager["Threads"]):
+    """Not a ThreadPoolExecutor, whose locks a Ctrl-C can leave held, so that the process never exits."""
+
     seconds_a_piece = 0.1
 
     def __init__(self, threads: int | None) -> None:
         self.workers = threads or available_cores()
-        self._pool = ThreadPoolExecutor(self.workers)
+        self._threads: list[Thread] = []
+        self._waiting: SimpleQueue[Job | None] = SimpleQueue()
+        self._outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def run(self, jobs: list[Job]) -> None:
         # A user's function stays on the calling thread, where Ctrl-C reaches it.
         here = jobs if jobs[0].kernel.python else jobs[:1]
-        others = [self._pool.submit(run_job, job) for job in jobs[len(here) :]]
+        others = jobs[len(here) :]
+        while len(self._threads) < min(len(others), self.workers):
+            thread = Thread(target=self._serve, daemon=True)
+            thread.start()
+            self._threads.append(thread)
+        for job in others:
+            self._waiting.put(job)
         for job in here:
             run_job(job)
-        for other in others:
-            other.result()
+        for error in [self._outcomes.get() for _ in others]:
+            if error:
+                raise error
+
+    def _serve(self) -> None:
+        while job := self._waiting.get():
+            try:
+                run_job(job)
+                self._outcomes.put(None)
+            except BaseException as error:
+                self._outcomes.put(error)
+        self._waiting.put(None)  # the signal to end, for the next thread
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(wait=False)
+        self._waiting.put(None)
+        for thread in self._threads:
+            thread.join()

@@ -201,11 +201,11 @@ class RunFolder:
         """
         if "moving_to" not in self.manifest:
             self.update(moving_to=self._unused_number())
-        aside = Path(EARLIER, str(self.manifest.pop("moving_to")))
+        aside = Path(EARLIER, str(self.manifest["moving_to"]))
         for name in self.files:
             for path in list(self._paths(name)):
                 move(path, self.path / aside / path.relative_to(self.path))
-        write_manifest(self.path / aside, self.manifest)
+        write_manifest(self.path / aside, {key: own for key, own in self.manifest.items() if key != "moving_to"})
         self._drop_empty_folders(self.files)
         delete(self.path / MANIFEST)
         self.manifest = {}
