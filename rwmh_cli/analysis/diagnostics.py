@@ -17,6 +17,8 @@ from rwmh_cli.arrays import Floats, Ints
 
 # With fewer, Geyer's sum has no terms, and any chain would seem better than independent draws.
 FEWEST_DRAWS = 12
+# A variance's relative error. It is that of an event seen 25 separate times, and gives the sd and the MCSE to 10%.
+ROUGH_VARIANCE = 0.2
 _PROBABILITIES = (0.05, 0.5, 0.95)
 _RETURNS_OF_A_DISCRETE_VALUE = 5  # fewer could be one or two excursions of a chain that is stuck
 _ESS_FOR_TAILS = 100  # with less, a tail is one or two excursions, which have no shape
@@ -40,11 +42,6 @@ class Diagnostics:
     ess_variance: float = math.nan
     variance_error: float = math.nan  # the variance's Monte Carlo error, as a share of it
     pareto_k: float = math.nan  # of the heavier tail; NaN too for few effective draws or few distinct values
-
-    @property
-    def rare_events(self) -> float:
-        """Where nearly all draws have one value, about how many independent times another was seen. Otherwise NaN."""
-        return self.variance_error**-2 if self.q05 == self.q95 and self.sd > 0 else math.nan
 
 
 def diagnose(draws: Floats, chain_moves: Ints | None = None) -> Diagnostics:

@@ -9,6 +9,7 @@ from rwmh_cli.arrays import Floats
 
 _HALF_WIDTH = 2.5  # of the stretch that a chain covers, in its own sds
 _MOST_CHAINS_PLACED = 1024  # the work grows with its square
+_CROSSINGS = 60  # a free walk's squared jumps add up to 6 times its variance
 _OUTSIDE = 5  # sds; under 1% of even a skewed distribution lies beyond
 _FAR_OUTSIDE = 15
 _NEAR_MARGIN = 3  # of log mass: a skewed tail is lower than this at 5 sds, and a mode with 5% of the mass is not
@@ -27,6 +28,7 @@ class Whereabouts:
     means: Floats
     sds: Floats
     logp: Floats  # one a chain, at its last state
+    jumps: Floats  # one a chain: the sum of the squared jumps over that half
 
     def places(self) -> list[list[int]]:
         """The chains, in groups whose ranges overlap in every coordinate."""
@@ -41,7 +43,9 @@ class Whereabouts:
 
     @property
     def are_apart(self) -> bool:
-        return len(self.places()) > 1
+        """Whether the chains have settled in separate places. One that still wanders has not met the walls of any."""
+        settled = self.jumps >= _CROSSINGS * np.square(self.sds).sum(axis=1)
+        return 2 * int(settled.sum()) > len(settled) and len(self.places()) > 1
 
     def telling_coordinates(self, most: int) -> list[int]:
         """Those in which the chains differ most, compared with how far each ranges."""
@@ -81,7 +85,7 @@ class Witnesses:
         self._chains = Whereabouts(
             *(
                 np.array([getattr(cell.chains, name)[:_MOST_WITNESSES] for cell in chosen])
-                for name in ("first", "last", "means", "sds", "logp")
+                for name in ("first", "last", "means", "sds", "logp", "jumps")
             )
         )
 

@@ -110,8 +110,10 @@ class Assessment:
 
     @cached_property
     def rounding_wall(self) -> str | None:
-        """It belongs to the target, so it is looked for once, where the steps suit best."""
+        """A wall belongs to the target, so it is looked for once, in the cell whose steps suit best."""
         target, sampled = self._target, self._sampled
+        if not target.terms:  # only the user's own formulas can be looked into
+            return None
         cell = int(np.nan_to_num(abs(self.acceptance.rates - _USUAL_RATE)).argmin())
         points = sampled.last.reshape(-1, target.dim)
         if sampled.draws is not None:
@@ -230,8 +232,6 @@ class Assessment:
                 slowdowns[name] = tail_slowdown(column, rate, estimates.stride * self._sampled.thin)
         if off_known := [failure for failure in missed if failure]:
             yield replace(off_known[0], names=tuple(failure.names[0] for failure in off_known))
-        if wall := self.rounding_wall:
-            yield Failure(Check.ROUNDING, detail=wall)
         yield _worst_over(Check.STICKY_TAIL, slowdowns, _STICKY_SLOWDOWN)
         if self._sampled.transformed:
             seen = self._seen(cell, estimates)
@@ -261,7 +261,8 @@ class Assessment:
     def _whereabouts(self, cell: int) -> Whereabouts:
         first, later, sampled = self.sums.centres[cell], self._later, self._sampled
         sds = np.sqrt(np.maximum(later.variances[cell], 0))
-        return Whereabouts(first, sampled.last[cell], first + later.means[cell], sds, sampled.logp[cell])
+        jumps = self.sums.jumps[cell] / 2
+        return Whereabouts(first, sampled.last[cell], first + later.means[cell], sds, sampled.logp[cell], jumps)
 
     def _unseen(self, estimates: _Estimates) -> list[str]:
         target = self._target

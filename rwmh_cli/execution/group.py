@@ -22,7 +22,7 @@ from rwmh_cli.execution.plan import (
     kept_draws,
     most_draws,
 )
-from rwmh_cli.execution.stopping import is_hopeless, next_check
+from rwmh_cli.execution.stopping import next_check
 from rwmh_cli.sampling.adaptation import Adaptation
 from rwmh_cli.sampling.burn_in import LONGEST, BurnIn
 from rwmh_cli.sampling.chains import Chains, Engine
@@ -219,8 +219,8 @@ class GroupRun:
     def _check(self) -> None:
         state, limit = self.state, iteration_limit(self.study)
         following = next_check(self.study, self.group.target.dim, state.scales, self.assessment())
-        state.converged = following is None and not state.improper
-        state.stopped = following is None or state.improper or state.goal >= limit or is_hopeless(self.assessment())
+        state.converged = following is None and not state.improper and not self.assessment().rounding_wall
+        state.stopped = following is None or state.improper or state.goal >= limit
         if following and not state.stopped:
             state.goal = min(following, limit)
 

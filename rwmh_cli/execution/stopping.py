@@ -2,16 +2,17 @@
 
 import math
 
+from rwmh_cli.analysis.diagnostics import ROUGH_VARIANCE
+from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.analysis.tuning import find_crossing
 from rwmh_cli.arrays import Floats
 from rwmh_cli.config.study import Study
-from rwmh_cli.execution.assess import Assessment, CellAssessment
+from rwmh_cli.execution.assess import Assessment
 from rwmh_cli.execution.plan import FIRST_CHECK, iteration_limit
 from rwmh_cli.sampling.adaptation import default_acceptance
 
 SCALE_PRECISION = 0.002
-ENOUGH_EVENTS = 16  # a probability, and so its MCSE, is then known to a quarter
-_SHARE_FOR_RARE_EVENTS = 1 / 4  # of the limit on iterations
+_SHARE_FOR_A_CLOSER_LOOK = 1 / 4  # of the limit on iterations
 _LEAST_WIDE_STEPS = 400_000  # a cell, for a smooth efficiency curve
 _LONGEST_LEAP = 16
 
@@ -30,21 +31,18 @@ def next_check(study: Study, dim: int, scales: Floats, assessment: Assessment) -
         cell = assessment.cells[0]
         if cell.failures:
             shortfall = study.min_ess / max(cell.least_ess, study.min_ess / 8)
-        elif _awaits_rare_event(cell) and iterations < _SHARE_FOR_RARE_EVENTS * iteration_limit(study):
+        elif _needs_a_closer_look(assessment) and iterations < _SHARE_FOR_A_CLOSER_LOOK * iteration_limit(study):
             shortfall = 2
         else:
             return None
     return _rung_from(max(iterations + 1, iterations * min(1.1 * shortfall, _LONGEST_LEAP)))
 
 
-def is_hopeless(assessment: Assessment) -> bool:
-    """Whether the fault is one that no length would mend."""
-    return assessment.rounding_wall is not None
-
-
-def _awaits_rare_event(cell: CellAssessment) -> bool:
-    """An indicator has a fine ESS long before it has been seen often enough to have a true MCSE."""
-    return bool(cell.unseen) or any(own.rare_events < ENOUGH_EVENTS for own in cell.diagnostics)
+def _needs_a_closer_look(assessment: Assessment) -> bool:
+    """A rare event or a long tail has a fine ESS well before it has been seen often enough to have a true MCSE."""
+    cell = assessment.cells[0]
+    rough = any(own.variance_error > ROUGH_VARIANCE and has_variance(own.pareto_k) for own in cell.diagnostics)
+    return (rough and not assessment.infinite_variance) or bool(cell.unseen)
 
 
 def _rung_from(iterations: float) -> int:

@@ -17,10 +17,10 @@ from rwmh_cli.figures.selection import cell_name, ess_text, estimates_of, perfor
 from rwmh_cli.figures.sheet import Sheet, hide_tick_labels
 from rwmh_cli.figures.style import CHAIN_COLOURS, EXACT_LINE, FAINT, HEADING_SIZE, MUTED, SMALL_SIZE, TEXT_SIZE
 from rwmh_cli.figures.ticks import set_ticks
-from rwmh_cli.results.advice import span
 from rwmh_cli.results.digits import rhat_text
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule
+from rwmh_cli.results.wording import span
 
 Limits = tuple[float, float]
 

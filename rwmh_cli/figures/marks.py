@@ -12,8 +12,8 @@ from rwmh_cli.figures.panels import with_width
 from rwmh_cli.figures.selection import Choice, cell_name, faults, performance
 from rwmh_cli.figures.sheet import Sheet
 from rwmh_cli.figures.style import ALERT_WASH, BLUE, HEADING_SIZE, MUTED, PALE_BLUE, RED, SMALL_SIZE, TEXT_SIZE
-from rwmh_cli.results.advice import span
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.wording import span
 
 _MAGNIFICATION = 1e300
 

@@ -14,8 +14,8 @@ from rwmh_cli.figures.panels import histogram_range
 from rwmh_cli.figures.selection import spread
 from rwmh_cli.figures.sheet import Sheet, hide_tick_labels
 from rwmh_cli.figures.style import BLUE, FAINT, INK, RED
-from rwmh_cli.results.advice import span
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.wording import span
 from rwmh_cli.targets.graph import evaluate, in_order
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rwmh_cli.analysis.places import Whereabouts
 from rwmh_cli.analysis.verdict import MOST_STANDARD_ERRORS, Check, Failure, is_trusted
-from rwmh_cli.results.wording import listed, rough, span  # noqa: F401
+from rwmh_cli.results.wording import listed, rough
 
 _MOST_PLACES, _MOST_COORDINATES, _MOST_CAUSES = 6, 3, 2
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from rwmh_cli.analysis.diagnostics import FEWEST_DRAWS, Diagnostics
+from rwmh_cli.analysis.diagnostics import FEWEST_DRAWS, ROUGH_VARIANCE, Diagnostics
 from rwmh_cli.analysis.tails import NO_MEAN, NO_VARIANCE, has_mean, has_variance
 from rwmh_cli.analysis.verdict import ESS_A_CHAIN
-from rwmh_cli.execution.plan import kept_draws
-from rwmh_cli.execution.stopping import ENOUGH_EVENTS, SCALE_PRECISION, is_hopeless
+from rwmh_cli.execution.plan import iteration_limit, kept_draws
+from rwmh_cli.execution.stopping import SCALE_PRECISION
 from rwmh_cli.results.curve import Curve
 from rwmh_cli.results.wording import listed
 
@@ -40,7 +40,7 @@ def _of_ending(curve: Curve) -> Iterator[str]:
             "The chains ran off without limit in warm-up, so the target may be improper and the results mean "
             f"nothing. {cure}"
         )
-    elif study.iterations is None and not state.converged and not is_hopeless(run.assessment()):
+    elif study.iterations is None and not state.converged and run.iterations >= iteration_limit(study):
         aim = f"the scale was known to {SCALE_PRECISION:.1%}" if study.scales == "wide" else "the verdict was ok"
         sentence = f"With {curve.name}, the run stopped at its limit of {run.iterations:,} iterations before {aim}."
         if not state.settled and not first.assessed.whereabouts.are_apart:
@@ -104,8 +104,9 @@ def weak_estimates(columns: list[tuple[str, Diagnostics]]) -> Iterator[str]:
             f"The tails of {listed(no_variance)} are so heavy (Pareto k = {heaviest[no_variance[0]]:.2f}, over "
             f"{NO_VARIANCE}) that the sd and the MCSE mean nothing, and the mean is unreliable. Use the quantiles."
         )
-    if rare := list(dict.fromkeys(name for name, own in columns if own.rare_events < ENOUGH_EVENTS)):
+    rough = [name for name, own in columns if own.variance_error > ROUGH_VARIANCE and own.ess_bulk >= ESS_A_CHAIN]
+    if rough := [name for name in dict.fromkeys(rough) if has_variance(heaviest.get(name))]:
         yield (
-            f"The rarer values of {listed(rare)} were seen under {ENOUGH_EVENTS} separate times, so the mean and its "
-            "MCSE are rough. A longer run would show more of them."
+            f"A few rare values decide the sd of {listed(rough)}, so the sd and the MCSE may be off by over "
+            f"{ROUGH_VARIANCE / 2:.0%}. A longer run would show more of them."
         )

@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import Any
 
 from rwmh_cli.analysis.tails import has_mean, has_variance
-from rwmh_cli.results.advice import span
 from rwmh_cli.results.digits import count_text, quantile_text, rhat_text, significant, to_error
 from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule, chosen_quantities
+from rwmh_cli.results.wording import span
 
 MOST_ESTIMATES_SHOWN = 30
 NOT_TRUSTED = "not trusted"

@@ -255,7 +255,7 @@ def _options(point: _Point) -> Options:
         longer="raise iterations" if run.study.iterations else resume,
         tuned=run.study.scales == "auto",
         modes_unknown=run.group.target.is_model,
-        chains_apart=assessed.whereabouts.are_apart,
+        chains_apart=point.judgement.failed(Check.DISAGREEMENT) and assessed.whereabouts.are_apart,
         warmup=f"Set warmup: {warmup}" if run.study.warmup is None else "Raise warmup, or leave it out",
         better="" if best is None else f"{curve.cells[best].scale:.4g}, which did best",
     )

@@ -40,11 +40,11 @@ class Judgement:
 
 def judge(runs: list[GroupRun], cells: list[list[Cell]]) -> list[list[Judgement]]:
     """A list for each group, as `cells` is."""
-    failures = {
-        cell: own.failures
-        for run, group in zip(runs, cells, strict=True)
-        for cell, own in zip(group, run.assessment().cells, strict=True)
-    }
+    failures = {}
+    for run, group in zip(runs, cells, strict=True):
+        wall = run.assessment().rounding_wall
+        for cell, own in zip(group, run.assessment().cells, strict=True):
+            failures[cell] = in_order([*own.failures, Failure(Check.ROUNDING, detail=wall) if wall else None])
     for target in runs[0].study.targets:
         on_target = {
             cell: run for run, group in zip(runs, cells, strict=True) for cell in group if cell.target is target

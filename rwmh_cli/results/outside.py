@@ -44,14 +44,11 @@ def tabulate_outside(cell: Cell, notes: tuple[str, ...], faults: tuple[str, ...]
     constant = (draws == draws[0, 0]).all(axis=(0, 1))
     judged = {cell.names[k]: k for k in np.flatnonzero(~constant | constant.all()).tolist()}
     columns = {name: diagnostics[k] for name, k in judged.items()}
-    later = draws[:, cell.iterations // 2 :]
     with np.errstate(all="ignore"):
         failures = in_order(
             [*(Failure(Check.FILE, detail=fault) for fault in faults), *_failures(draws, judged, columns)]
         )
-        whereabouts = Whereabouts(
-            draws[:, 0], draws[:, -1], later.mean(axis=1), later.std(axis=1), np.full(cell.chains, np.nan)
-        )
+        whereabouts = _whereabouts(draws)
         word, findings = verdict(failures, cell.chains, None, False), []
         if failures:
             advice = cure(
@@ -67,6 +64,13 @@ def tabulate_outside(cell: Cell, notes: tuple[str, ...], faults: tuple[str, ...]
     summary = frame("summary", [row | {"verdict": word, "trusted": is_trusted(failures)}])
     estimates = frame("estimates", estimate_rows(cell, diagnostics))
     return Tables(summary, estimates, frame("tuning", []), findings, [*notes, *weak])
+
+
+def _whereabouts(draws: Floats) -> Whereabouts:
+    later = draws[:, draws.shape[1] // 2 :]
+    means, sds = later.mean(axis=1), later.std(axis=1)
+    jumps = np.array([np.nansum(np.square(np.diff(chain, axis=0))) for chain in later])
+    return Whereabouts(draws[:, 0], draws[:, -1], means, sds, np.full(len(draws), np.nan), jumps)
 
 
 def _failures(draws: Floats, positions: dict[str, int], columns: mixing.Named) -> Iterator[Failure | None]:

@@ -10,9 +10,9 @@ from rwmh_cli.execution.plan import PREVIEW_STATES, kept_draws
 from rwmh_cli.figures.panels import MOST_EXACT_LAGS, histogram, histogram_range, trace_envelope, with_width
 from rwmh_cli.figures.report.axes import Axis, Frame
 from rwmh_cli.figures.selection import Choice
-from rwmh_cli.results.advice import span
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.quantities import scalars_first
+from rwmh_cli.results.wording import span
 
 _VALUES_A_CELL = 200_000
 _LEAST_DRAWS = 1000

@@ -11,9 +11,9 @@ from rwmh_cli.config.study import Study
 from rwmh_cli.execution.plan import kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
 from rwmh_cli.proposals import Proposal
-from rwmh_cli.results.advice import listed, span
 from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.wording import listed, span
 from rwmh_cli.sampling.adaptation import DENSE_DIMENSIONS, default_acceptance
 
 _STEP_DISTRIBUTIONS = {

@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rwmh_cli.config.study import Study
 from rwmh_cli.config.writer import config_text
 from rwmh_cli.figures.report.tables import glossary, report_tables, shortened
-from rwmh_cli.results.advice import listed
 from rwmh_cli.results.display import alarm, describe_study, main_table
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.wording import listed
 
 _MOST_NOTEBOOK_ROWS = 40
 _MOST_SENTENCES = 30
