@@ -20,7 +20,7 @@ def reference():
     folder = os.environ.get("RWMH_REFERENCE")
     if folder is None and not os.environ.get("CI"):
         pytest.skip("set RWMH_REFERENCE to the folder of reference results")
-    return Path(folder)
+    return Path(folder).resolve()  # each test runs in a folder of its own
 
 
 @pytest.fixture
