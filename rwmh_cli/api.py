@@ -59,8 +59,6 @@ def sample(
     The keywords are a config's keys. `target` may also be a function of one point, with `parameters`, `dim` or
     `vectorized` beside it. `progress` is on by default at a terminal and in a notebook.
     """
-    if isinstance(target := config.get("target"), Mapping) and target.get("data") is not None:
-        require_working_polars()
     study = build_study(document_of(config))
     checked_plan(study)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
@@ -100,9 +98,11 @@ def load(folder: PathLike) -> Result:
 
 
 def checked_plan(study: Study) -> Plan:
-    """Refuses, before anything is written, a study that is too large or whose Python file does not load."""
+    """Refuses, before anything is written, a study that is too large, or whose target must not or cannot be sampled."""
     plan = plan_study(study)
     require_memory(plan.memory_bytes, "Use fewer chains, scales or dimensions in one study.")
+    if refusal := study.targets[0].refusal:
+        raise InputError(refusal)
     if isinstance(density := study.targets[0].log_density, PythonDensity):
         density.function  # noqa: B018
     return plan
@@ -270,4 +270,8 @@ def _result(study: Study, runs: list[GroupRun], trace_of: Callable[[Cell], str |
         return tabulate(runs, cells, trace_of)
 
     hit_limit = study.iterations is None and not all(run.state.converged for run in runs)
-    return Result(study, [cell for own in cells for cell in own], tables, hit_limit)
+    result = Result(study, [cell for own in cells for cell in own], tables, hit_limit)
+    if study.iterations is None and study.scales == "auto" and len(study.proposals) > 1:
+        # Each family stopped on its own evidence, which another's may since have contradicted.
+        result.hit_limit |= not result.summary["trusted"].all()
+    return result

@@ -246,3 +246,13 @@ def test_a_broken_or_contested_compile_cache_costs_only_time(tmp_path):
     whole = cached.read_bytes()
     cached.write_bytes(whole[:200])
     assert start(tmp_path).wait() == 0 and len(cached.read_bytes()) == len(whole)
+
+
+def test_a_finished_run_opens_though_its_data_would_now_be_refused():
+    write("d.csv", "g,y\nNORTH,1\nNorth,2\n")
+    target = {"data": "d.csv", "parameters": {"m": {"by": "g"}}, "model": "y ~ normal(m[g], 1)"}
+    run(SMALL | {"target": target | {"exact_labels": ["g"]}}, "out")
+    manifest = json.loads(Path("out/run.json").read_text())
+    del manifest["config"]["target"]["exact_labels"]  # as 0.1.0 stored it
+    write("out/run.json", json.dumps(manifest))
+    assert load("out").cells[0].names == ("m[NORTH]", "m[North]")

@@ -67,7 +67,7 @@ def test_snippets_run(page):
             study_from(text)
         elif language == "text":
             assert all(line in printed for line in text.splitlines()), printed
-        else:
+        elif language != "bat":  # Windows' own, which only installs
             command = {"bash": ["bash", "-ec", PRELUDE + text], "python": [sys.executable, "-c", text]}[language]
             printed = output_of(command)
 

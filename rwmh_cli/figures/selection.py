@@ -76,7 +76,7 @@ def leading_cell(outcome: Outcome, curve: list[Choice]) -> Choice:
         if len(outcome.cells) > LONGEST_SUMMARY_SHOWN:  # in a shorter study, the findings name the best cell itself
             return replace(nearest, reason="best of the grid")
     if any(choice.summary["efficiency"] for choice in trusted):
-        return replace(most_efficient(trusted), reason="best of the grid")
+        return replace(most_efficient(trusted), reason="most efficient here")
     ordered = sorted(trusted or curve, key=lambda choice: choice.cell.scale)
     return ordered[len(ordered) // 2]
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.errors import InputError
+from rwmh_cli.forks import require_working_polars
 from rwmh_cli.readers.cells import MISSING, MISSING_VALUE, NUMBER, Notation, folded, matches, quoted, respelt
 
 if TYPE_CHECKING:
@@ -128,6 +129,7 @@ class Table:
 
 class _FileTable(Table):
     def __init__(self, raw: bytes, filename: str, wanted: Collection[str], stated: Stated) -> None:
+        require_working_polars()
         from rwmh_cli.readers.header import find_header
         from rwmh_cli.readers.rows import decode
 
@@ -162,6 +164,7 @@ class _FileTable(Table):
 
 
 def _as_texts(column: np.ndarray) -> pl.Series:
+    require_working_polars()
     import polars as pl
 
     return pl.Series(["" if item is None else str(item) for item in column.ravel().tolist()], dtype=pl.String)

@@ -60,9 +60,9 @@ def _recipe(study: Study) -> Recipe:
 def _rebuilt(recipe: Recipe) -> Study:
     config, inputs, question = recipe
     if not inputs:
-        return build_study(Document(config, question=question))
+        return build_study(Document(config, question=question, finished=True))
     with tempfile.TemporaryDirectory() as folder:
         for name, content in inputs.items():
             Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_bytes(content)
-        return build_study(Document(config, folder=Path(folder), question=question))
+        return build_study(Document(config, folder=Path(folder), question=question, finished=True))

@@ -32,8 +32,6 @@ class Start:
 def start_chains(mover: Mover, given: Floats, seed: int) -> Start:
     """`given` is (chain, coordinate), with NaN where the choice is ours. Every scale starts from the same points."""
     engine, target, free = mover.engine, mover.engine.target, np.isnan(given)
-    if target.refusal:
-        raise InputError(target.refusal)
     points, failing, exact = given, np.ones(len(given), bool), False
     for attempt in range(_ATTEMPTS):
         if free.any():

@@ -90,11 +90,7 @@ def _preview(cells: list[Cell]) -> bytes:
 
 def _proposal(cell: Cell) -> dict[str, Any]:
     assert cell.target is not None and cell.factor is not None
-    transforms = []
-    for parameter in cell.target.parameters:
-        for position in parameter.positions:
-            above = math.isfinite(parameter.lower) or (parameter.ordered and position > parameter.offset)
-            transforms.append(("identity", "log", "logit")[above + math.isfinite(parameter.upper)])
+    transforms = [name for parameter in cell.target.parameters for name in parameter.transforms]
     keys = {"family": cell.family, "dim": cell.dim, "scale": cell.scale, "warmup": cell.warmup}
     covariance = cell.factor @ cell.factor.T if cell.factor.ndim == 2 else cell.factor**2
     matrices = {"covariance": covariance.tolist(), "cholesky": cell.factor.tolist()}
@@ -116,7 +112,8 @@ def open_finished(folder: RunFolder) -> Outcome:
     if manifest["status"] != "finished" or "moving_to" in manifest:
         raise InputError(f"The run in {path} is not finished. Repeat its command with --resume.")
     _check_inputs(folder)
-    study = build_study(Document(manifest["config"], str(path / MANIFEST), folder.path, manifest["question"]))
+    document = Document(manifest["config"], str(path / MANIFEST), folder.path, manifest["question"], finished=True)
+    study = build_study(document)
     try:
         summary, estimates, tuning = (_read_table(folder, name) for name in COLUMNS)
         cells = _cells(folder, study, summary)
