@@ -34,9 +34,12 @@ def test_tables_have_the_columns_of_the_manual():
         "family,scale,dim,chains,iterations,acceptance,acceptance_se,esjd,efficiency,ess,rhat,verdict,"
         "exact_acceptance,exact_esjd,exact_efficiency,trace,trusted"
     )
-    assert headers["estimates.csv"] == "family,scale,dim,parameter,mean,sd,q05,q50,q95,mcse_mean,ess_bulk,ess_tail,rhat"
+    assert headers["estimates.csv"] == (
+        "family,scale,dim,parameter,mean,sd,q05,q50,q95,mcse_mean,ess_bulk,ess_tail,rhat,ess_mean,ess_variance,pareto_k"
+    )
     assert headers["tuning.csv"] == (
-        "family,dim,target_acc,scale,scale_low,scale_high,exact_scale,efficiency,best_scale,best_acceptance,best_efficiency"
+        "family,dim,target_acc,scale,scale_low,scale_high,exact_scale,efficiency,best_scale,best_acceptance,"
+        "best_efficiency,best_scale_low,best_scale_high"
     )
     assert headers["traces/normal_2_d1.csv"] == "chain,iteration,x,logp,accepted"
 
