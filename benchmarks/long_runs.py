@@ -8,8 +8,8 @@ from timing import RWMH, best_seconds, process, show
 
 from rwmh_cli import run, sample
 from rwmh_cli.config.study import build_study, document_of
-from rwmh_cli.execution.cluster import Cluster
-from rwmh_cli.sampling.chains import Engine
+from rwmh_cli.engine.chains import Engine
+from rwmh_cli.executors.cluster import Cluster
 from rwmh_cli.store.streaming import StreamingStore
 
 SLOW_FUNCTION = """

@@ -34,7 +34,7 @@ def main():
     import models
     import sampler
 
-    from rwmh_cli.jit import processor
+    from rwmh_cli.compiler.jit import processor
 
     packages = ["rwmh", "numpy", "numba", "polars", "matplotlib", "arviz-stats"] + ["jax", "blackjax"] * bool(beside)
     packages += ["pymc", "emcee"] * bool(reference)

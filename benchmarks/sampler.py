@@ -4,7 +4,7 @@ import numpy as np
 from timing import best_seconds, show
 
 from rwmh_cli import sample
-from rwmh_cli.proposals import FAMILIES
+from rwmh_cli.moves.families import FAMILIES
 from rwmh_cli.targets.named import NAMED_TARGETS
 
 

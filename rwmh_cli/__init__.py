@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from rwmh_cli import forks  # noqa: F401  It must be loaded by the time of a fork, to know of it.
 from rwmh_cli.errors import InputError, RunError
+from rwmh_cli.process import forks  # noqa: F401  It must be loaded by the time of a fork, to know of it.
 from rwmh_cli.version import __version__
 
 if TYPE_CHECKING:

@@ -8,18 +8,18 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rwmh_cli import interrupts
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.study import Study, build_study, document_of
+from rwmh_cli.engine.mover import Executor
 from rwmh_cli.errors import InputError, RunError
 from rwmh_cli.execution.group import GroupRun, check_starts
 from rwmh_cli.execution.plan import Plan, plan_study, require_memory
 from rwmh_cli.execution.runner import InMemory, open_executor, run_groups
-from rwmh_cli.forks import require_working_polars
+from rwmh_cli.process import interrupts
+from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.progress import Progress, is_interactive
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome, Tables, cells_of
-from rwmh_cli.sampling.mover import Executor
 from rwmh_cli.store.folder import OUTPUTS, RunFolder
 from rwmh_cli.store.resuming import study_for_folder
 from rwmh_cli.targets.python import PythonDensity
@@ -46,7 +46,7 @@ class Result(Outcome):
         return draw_figures(self)
 
     def _repr_html_(self) -> str:
-        from rwmh_cli.figures.report import notebook_html
+        from rwmh_cli.report import notebook_html
 
         return notebook_html(self)
 
@@ -225,7 +225,7 @@ def write_figures(result: Result, formats: Sequence[str], progress: bool | None)
 
 
 def write_report(path: Path) -> Path:
-    from rwmh_cli.figures.report import report_html
+    from rwmh_cli.report import report_html
 
     result = load(path)
     _write_into(result, {REPORT: report_html(result, RunFolder(path).manifest).encode()})

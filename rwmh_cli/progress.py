@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rwmh_cli import interrupts
-from rwmh_cli.jit import on_compile
+from rwmh_cli.compiler.jit import on_compile
+from rwmh_cli.process import interrupts
 
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_LINES = 2.0  # in a log, at first; they then thin out

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from rwmh_cli.engine.mover import Mover
 from rwmh_cli.execution import runner
-from rwmh_cli.sampling.mover import Mover
 
 # Compiled code is shared between tests and their subprocesses, but not with the user's own runs.
 os.environ.setdefault("RWMH_CACHE_DIR", str(Path(__file__).parent.parent / ".rwmh_cache"))

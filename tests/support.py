@@ -11,13 +11,13 @@ import pytest
 
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.study import build_study, document_of
-from rwmh_cli.execution.threads import Threads
-from rwmh_cli.proposals import FAMILIES, Proposal
-from rwmh_cli.sampling.chains import Engine
-from rwmh_cli.sampling.compiled import noise_function
-from rwmh_cli.sampling.kernels.layout import BLOCK, NOISE_PITCH
-from rwmh_cli.sampling.mover import Mover
-from rwmh_cli.sampling.streams import Purpose, generator_states
+from rwmh_cli.engine.chains import Engine
+from rwmh_cli.engine.compiled import noise_function
+from rwmh_cli.engine.layout import BLOCK, NOISE_PITCH
+from rwmh_cli.engine.mover import Mover
+from rwmh_cli.engine.streams import Purpose, generator_states
+from rwmh_cli.executors.threads import Threads
+from rwmh_cli.moves.families import FAMILIES, Proposal
 
 REPOSITORY = Path(__file__).parent.parent
 CONFIGS = REPOSITORY / "configs"

@@ -13,7 +13,7 @@ from support import REPOSITORY, contents, rwmh, write
 
 from rwmh_cli import InputError, RunError, api, load, run, sample
 from rwmh_cli.execution.group import GroupRun
-from rwmh_cli.notices import Notice
+from rwmh_cli.process.notices import Notice
 from rwmh_cli.store.manifest import FORMAT_VERSION
 
 STUDY = {"dim": 2, "scales": 1, "iterations": 300, "chains": 2, "seed": 1, "figures": "none"}
@@ -219,7 +219,7 @@ def test_a_checkpoint_that_cannot_be_read_is_reported_and_what_was_there_is_kept
     assert contents("out") == before and set(kept("out")) == {damage, before[TRACE]}
 
 
-@pytest.mark.filterwarnings("error::rwmh_cli.notices.Notice")
+@pytest.mark.filterwarnings("error::rwmh_cli.process.notices.Notice")
 def test_a_copy_of_a_folder_is_as_good_as_the_original():
     run(STUDY, "out")
     shutil.copytree("out", "copy", copy_function=shutil.copyfile)

@@ -9,10 +9,10 @@ from cluster_support import real_cluster
 from support import contents, write
 
 from rwmh_cli import InputError, RunError, run, sample
-from rwmh_cli.execution import cluster
 from rwmh_cli.execution.group import GroupRun
-from rwmh_cli.interrupts import Setback
-from rwmh_cli.notices import Notice
+from rwmh_cli.executors import cluster
+from rwmh_cli.process.interrupts import Setback
+from rwmh_cli.process.notices import Notice
 
 pytest.importorskip("distributed")
 

@@ -9,10 +9,10 @@ import pytest
 from scipy import special, stats
 from support import compiled_log_density
 
-from rwmh_cli.targets.densities import DISTRIBUTIONS
-from rwmh_cli.targets.functions import FUNCTIONS, equal
-from rwmh_cli.targets.graph import parameters, where
-from rwmh_cli.targets.parameters import point_of
+from rwmh_cli.compiler.graph import parameters, where
+from rwmh_cli.language.densities import DISTRIBUTIONS
+from rwmh_cli.language.functions import FUNCTIONS, equal
+from rwmh_cli.language.parameters import point_of
 from rwmh_cli.targets.target import Target
 
 REAL, POSITIVE, SHAPE = [-1e8, -40, -0.3, 0, 2, 700], [1e-9, 0.3, 1, 50, 1e7], [0.01, 1, 2.5, 300]

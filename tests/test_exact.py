@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from rwmh_cli.analysis.exact import exact_answers, standard_normal_answers
-from rwmh_cli.proposals import FAMILIES, Proposal
+from rwmh_cli.exact import exact_answers, standard_normal_answers
+from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.targets.marginal import Marginal
 from rwmh_cli.targets.normalise import normalise
 

@@ -221,7 +221,7 @@ def test_a_newer_format_is_refused_by_name():
             attempt()
 
 
-@pytest.mark.filterwarnings("ignore::rwmh_cli.notices.Notice")
+@pytest.mark.filterwarnings("ignore::rwmh_cli.process.notices.Notice")
 @pytest.mark.parametrize("folder", sorted((REPOSITORY / "tests/released_runs").glob("*/*")), ids=lambda path: path.name)
 def test_runs_of_every_released_format_open_whole(folder):
     shutil.copytree(folder, "old")
@@ -237,7 +237,7 @@ def test_runs_of_every_released_format_open_whole(folder):
 
 
 def test_a_broken_or_contested_compile_cache_costs_only_time(tmp_path):
-    script = "from rwmh_cli.jit import compile_source; assert compile_source('def entry(a): pass')"
+    script = "from rwmh_cli.compiler.jit import compile_source; assert compile_source('def entry(a): pass')"
 
     def start(cache):
         program = f"import os; os.environ['RWMH_CACHE_DIR'] = {str(cache)!r}; {script}"

@@ -15,10 +15,10 @@ import pytest
 from support import CONFIGS, REPOSITORY, posix_only, study_from, write
 
 from rwmh_cli.config.settings import Settings
-from rwmh_cli.proposals import FAMILIES
+from rwmh_cli.language.densities import DISTRIBUTIONS
+from rwmh_cli.language.functions import FUNCTIONS
+from rwmh_cli.moves.families import FAMILIES
 from rwmh_cli.results.tables import COLUMNS
-from rwmh_cli.targets.densities import DISTRIBUTIONS
-from rwmh_cli.targets.functions import FUNCTIONS
 from rwmh_cli.targets.named import NAMED_TARGETS
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]

@@ -11,8 +11,8 @@ from scipy import stats
 from support import FAULTS, compiled_log_density, study_from, target_of, write
 
 from rwmh_cli import InputError, sample
-from rwmh_cli.targets.graph import evaluate
-from rwmh_cli.targets.source import write_program
+from rwmh_cli.compiler.graph import evaluate
+from rwmh_cli.engine.source import write_program
 
 DATA = {"y": [1.5, 0.5, 2.5, 3], "n": [1, 0, 4, 2], "city": ["Tokyo", "Lima", "Oslo", "Lima"], "code": [10, 20, 30, 20]}
 PARAMETERS = {"beta": {"size": 3}, "sigma": {"lower": 0}, "alpha": {"by": "city"}}

@@ -8,8 +8,8 @@ from scipy import stats
 from support import compiled_log_density, target_of
 
 from rwmh_cli import InputError, sample
-from rwmh_cli.sampling.streams import start_uniforms
-from rwmh_cli.targets.graph import evaluate
+from rwmh_cli.compiler.graph import evaluate
+from rwmh_cli.engine.streams import start_uniforms
 from rwmh_cli.targets.named import NAMED_TARGETS
 
 SHAPES = {

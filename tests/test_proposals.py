@@ -5,8 +5,8 @@ import pytest
 from scipy import integrate, stats
 from support import chain_noise
 
-from rwmh_cli.proposals import FAMILIES, Proposal
-from rwmh_cli.sampling.streams import Purpose, generator_states
+from rwmh_cli.engine.streams import Purpose, generator_states
+from rwmh_cli.moves.families import FAMILIES, Proposal
 
 PROPOSALS = [Proposal(family, family.shape.default if family.shape else 0) for family in FAMILIES.values()]
 PROPOSALS += [Proposal(FAMILIES["student_t"], 0.7), Proposal(FAMILIES["bactrian"], 0.5)]

@@ -11,10 +11,10 @@ from support import FAULTS
 
 from rwmh_cli import load, run, sample
 from rwmh_cli.api import write_report
-from rwmh_cli.figures.report.draw_panels import DrawPanels
-from rwmh_cli.figures.report.explorer import build_explorer
-from rwmh_cli.figures.report.methods import methods
 from rwmh_cli.figures.selection import Choice
+from rwmh_cli.report.draw_panels import DrawPanels
+from rwmh_cli.report.explorer import build_explorer
+from rwmh_cli.report.methods import methods
 from rwmh_cli.store.beginning import versions
 
 CONFIGS = Path(__file__).parent.parent / "configs"
@@ -223,7 +223,7 @@ def test_another_dimension_or_family_lands_on_its_best_scale(browser, two_dims, 
 
 
 def test_a_thinned_slider_keeps_the_target_and_the_best_scale(monkeypatch):
-    monkeypatch.setattr("rwmh_cli.figures.report.explorer._MOST_CELLS", 6)
+    monkeypatch.setattr("rwmh_cli.report.explorer._MOST_CELLS", 6)
     result = sample(scales={"from": 0.25, "to": 12, "step": 0.25}, target_acc=0.25, iterations=3000, seed=1)
     (family,) = build_explorer(result).sheets[0].families
     scales = [float(view["text"]["scale"].split()[-1]) for view in family["views"]]

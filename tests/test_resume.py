@@ -16,8 +16,8 @@ from support import COMMAND, contents, posix_only, rwmh, write
 from rwmh_cli import InputError, load, run
 from rwmh_cli.execution import plan
 from rwmh_cli.execution.group import GroupRun
-from rwmh_cli.execution.threads import Threads
-from rwmh_cli.notices import Notice
+from rwmh_cli.executors.threads import Threads
+from rwmh_cli.process.notices import Notice
 from rwmh_cli.store import traces
 
 BASE = {"seed": 1, "figures": "none"}
@@ -29,7 +29,7 @@ STUDIES = {
 }
 
 # A stop is no change by someone else, so it never moves a file aside.
-pytestmark = pytest.mark.filterwarnings("error::rwmh_cli.notices.Notice")
+pytestmark = pytest.mark.filterwarnings("error::rwmh_cli.process.notices.Notice")
 
 
 @pytest.mark.parametrize("name", STUDIES)

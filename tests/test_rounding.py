@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import target_of
 
-from rwmh_cli.targets.graph import evaluate
+from rwmh_cli.compiler.graph import evaluate
 from rwmh_cli.targets.rounding import rounding_wall
 
 

@@ -7,8 +7,8 @@ from scipy import stats
 from support import chain_noise
 
 from rwmh_cli import sample
-from rwmh_cli.execution.threads import Threads
-from rwmh_cli.proposals import FAMILIES, Proposal
+from rwmh_cli.executors.threads import Threads
+from rwmh_cli.moves.families import FAMILIES, Proposal
 
 
 def plain_metropolis(log_density, start, steps, log_uniforms):

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from support import COMMAND, contents, posix_only, rwmh, write
 
-from rwmh_cli import InputError, load, run, sample, shell
+from rwmh_cli import InputError, load, run, sample
+from rwmh_cli.process import shell
 from rwmh_cli.store import files
 
 STUDY = {"scales": [1, 3], "iterations": 300, "seed": 1, "figures": "none"}
@@ -61,7 +62,7 @@ def test_results_keep_their_draws_when_the_working_directory_changes(monkeypatch
 
 SIGNALLED = """
 import os, signal, sys, threading
-from rwmh_cli import jit
+from rwmh_cli.compiler import jit
 from rwmh_cli.cli import main
 from rwmh_cli.store.traces import CsvTrace
 
@@ -109,7 +110,8 @@ def test_a_signal_does_not_wait_for_the_compiler(tmp_path):
 
 FORKING = f"""
 import multiprocessing, polars
-from rwmh_cli import RunError, forks, run
+from rwmh_cli import RunError, run
+from rwmh_cli.process import forks
 
 def work(out):
     try:
@@ -137,9 +139,9 @@ def test_a_forked_pool_works_or_names_the_spawn_method():
 
 SQUARING = """
 import ctypes, numpy
-from rwmh_cli.jit import compile_source
+from rwmh_cli.compiler.jit import compile_source
 source = '''
-from rwmh_cli.simd import float_rows
+from rwmh_cli.compiler.simd import float_rows
 def entry(address):
     rows = float_rows(address, 1)
     rows[0] = rows[0] * rows[0]

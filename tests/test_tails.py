@@ -9,8 +9,8 @@ from scipy.special import log_expit, log_ndtr, logsumexp
 from support import FAULTS, compiled_log_density, target_of
 
 from rwmh_cli import sample
+from rwmh_cli.compiler.graph import evaluate, in_order
 from rwmh_cli.config.reader import read_file
-from rwmh_cli.targets.graph import evaluate, in_order
 from rwmh_cli.targets.rounding import rounding_wall
 
 X = np.array([-900, -60, -9, -0.7, 1e-9, 0.3, 2, 8.5, 45, 900])

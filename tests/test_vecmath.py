@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from rwmh_cli.jit import compile_source
+from rwmh_cli.compiler.jit import compile_source
 
 # Each with NumPy's answer, and the absolute error allowed on top of four units in the last place.
 FUNCTIONS = {
@@ -47,9 +47,9 @@ SPECIAL = [
 def compiled(name, values, width=8):
     body = "".join(f"        out[{row} * count + i] = {call}\n" for row, call in enumerate(FUNCTIONS))
     source = (
-        "from rwmh_cli.simd import *\nfrom rwmh_cli.vecmath import *\ndef entry(given, results, count):\n"
-        f"    out = float_rows(results, {width})\n    for i in range(count):\n"
-        f"        x = float_rows(given, {width})[i]\n{body}"
+        "from rwmh_cli.compiler.simd import *\nfrom rwmh_cli.compiler.vecmath import *\ndef entry(given, results, "
+        f"count):\n    out = float_rows(results, {width})\n    for i in range(count):\n        x = float_rows(given, "
+        f"{width})[i]\n{body}"
     )
     padded = np.resize(np.array(values, float), -(-len(values) // width) * width)
     out = np.empty((len(FUNCTIONS), len(padded)))

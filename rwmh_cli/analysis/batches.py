@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.sampling.kernels.layout import BLOCK
-from rwmh_cli.sampling.sums import Sums
+from rwmh_cli.engine.layout import BLOCK
+from rwmh_cli.engine.sums import Sums
 
 CHAINS_FOR_SPREAD = 16
 _LEAST_BATCHES = 16

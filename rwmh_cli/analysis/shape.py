@@ -3,7 +3,7 @@
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.sampling.covariance import elongation, half_covariances, held_out
+from rwmh_cli.moves.covariance import elongation, half_covariances, held_out
 
 _WRONG_ELONGATION = 50
 _SHAPE_DRAWS, _SHAPE_DIMENSIONS = 4000, 500

@@ -6,10 +6,10 @@ import sys
 import warnings
 from typing import Any
 
-from rwmh_cli import interrupts
 from rwmh_cli.cli.streams import prepare_streams
 from rwmh_cli.errors import InputError, RunError
-from rwmh_cli.notices import Notice
+from rwmh_cli.process import interrupts
+from rwmh_cli.process.notices import Notice
 
 FAILED, BAD_INPUT, HIT_LIMIT, INTERRUPTED = 1, 2, 3, 130
 

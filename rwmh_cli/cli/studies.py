@@ -8,12 +8,12 @@ from pathlib import Path
 
 import typer
 
-from rwmh_cli import interrupts
 from rwmh_cli.cli import HIT_LIMIT, printable
 from rwmh_cli.config.reader import Document, read_file, read_value
 from rwmh_cli.config.study import Study, build_study
 from rwmh_cli.errors import InputError
-from rwmh_cli.shell import command_line
+from rwmh_cli.process import interrupts
+from rwmh_cli.process.shell import command_line
 from rwmh_cli.store.folder import OUTPUTS, RunFolder
 from rwmh_cli.store.resuming import study_for_folder
 from rwmh_cli.targets.python import TargetError

@@ -112,7 +112,7 @@ def show_plan(study: "Study", plan: "Plan", folder: Path, as_json: bool) -> None
 
 def show_catalogue() -> None:
     from rwmh_cli.config.examples import example_questions
-    from rwmh_cli.proposals import FAMILIES
+    from rwmh_cli.moves.families import FAMILIES
     from rwmh_cli.targets.named import NAMED_TARGETS
 
     sections = {

@@ -25,7 +25,7 @@ from rwmh_cli.config.forms import (
     whole,
     word,
 )
-from rwmh_cli.proposals import FAMILIES
+from rwmh_cli.moves.families import FAMILIES
 from rwmh_cli.readers.cells import DECIMAL_MARKS
 from rwmh_cli.targets.named import NAMED_TARGETS
 

@@ -16,9 +16,9 @@ from rwmh_cli.config.reader import Document
 from rwmh_cli.config.settings import MOST_CELLS, ProposalSpec, ScaleRange, Settings
 from rwmh_cli.config.targets import build_targets
 from rwmh_cli.errors import suggest
-from rwmh_cli.proposals import FAMILIES, Proposal
-from rwmh_cli.sampling.pilot import WIDE_SCALES
+from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.targets.target import Target
+from rwmh_cli.warmup.pilot import WIDE_SCALES
 
 DEFAULT_CHAINS = 4
 DEFAULT_ITERATIONS = 10_000

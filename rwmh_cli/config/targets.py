@@ -20,13 +20,13 @@ from rwmh_cli.config.settings import (
     PythonSpec,
 )
 from rwmh_cli.errors import InputError, KeywordError, suggest
+from rwmh_cli.language.parameters import RESERVED_NAMES
+from rwmh_cli.language.syntax import Text
 from rwmh_cli.readers.cells import DECIMAL_MARKS, folded
 from rwmh_cli.readers.data import Stated, Table
 from rwmh_cli.targets.model import Declaration, formula_target, model_target, python_target
 from rwmh_cli.targets.named import NAMED_TARGETS
-from rwmh_cli.targets.parameters import RESERVED_NAMES
 from rwmh_cli.targets.python import PythonDensity, PythonFile
-from rwmh_cli.targets.syntax import Text
 from rwmh_cli.targets.target import Target
 
 LARGEST_INPUT = 1 << 30  # bytes of a data or Python file

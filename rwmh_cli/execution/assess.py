@@ -16,10 +16,10 @@ from rwmh_cli.analysis.tails import has_mean, tail_slowdown
 from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, Check, Failure, in_order
 from rwmh_cli.arrays import Floats
 from rwmh_cli.config.study import Study
+from rwmh_cli.engine.sums import Sums
 from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.plan import kept_draws
-from rwmh_cli.sampling.sums import Sums
-from rwmh_cli.targets.parameters import to_free_scale
+from rwmh_cli.language.parameters import to_free_scale
 from rwmh_cli.targets.rounding import rounding_wall
 from rwmh_cli.targets.target import Target
 

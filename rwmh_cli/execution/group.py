@@ -10,6 +10,10 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.config.study import Group, Study
+from rwmh_cli.engine.chains import Chains, Engine
+from rwmh_cli.engine.job import Record
+from rwmh_cli.engine.mover import Executor, Mover
+from rwmh_cli.engine.streams import Purpose
 from rwmh_cli.execution.assess import Assessment, Sampled
 from rwmh_cli.execution.draws import DrawSink
 from rwmh_cli.execution.plan import (
@@ -23,14 +27,10 @@ from rwmh_cli.execution.plan import (
     most_draws,
 )
 from rwmh_cli.execution.stopping import next_check
-from rwmh_cli.sampling.adaptation import Adaptation
-from rwmh_cli.sampling.burn_in import LONGEST, BurnIn
-from rwmh_cli.sampling.chains import Chains, Engine
-from rwmh_cli.sampling.job import Record
-from rwmh_cli.sampling.mover import Executor, Mover
-from rwmh_cli.sampling.pilot import Pilot
-from rwmh_cli.sampling.starts import StartError, start_chains
-from rwmh_cli.sampling.streams import Purpose
+from rwmh_cli.warmup.adaptation import Adaptation
+from rwmh_cli.warmup.burn_in import LONGEST, BurnIn
+from rwmh_cli.warmup.pilot import Pilot
+from rwmh_cli.warmup.starts import StartError, start_chains
 
 _STAGE_NAMES = {Pilot: "pilot run", BurnIn: "warm-up", Adaptation: "tuning"}
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from rwmh_cli.config.study import Group, Study
+from rwmh_cli.engine.chains import history_rows
+from rwmh_cli.engine.compiled import state_rows
 from rwmh_cli.errors import InputError
-from rwmh_cli.sampling.chains import history_rows
-from rwmh_cli.sampling.compiled import state_rows
 from rwmh_cli.targets.target import Target
 
 PREVIEW_STATES, PREVIEW_PARAMETERS = 2500, 4

@@ -8,12 +8,12 @@ from typing import Protocol
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.config.study import Group, Study
+from rwmh_cli.engine.chains import Engine
+from rwmh_cli.engine.mover import Executor
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import DrawSink, MemoryDraws
 from rwmh_cli.execution.group import GroupRun, GroupState
-from rwmh_cli.execution.threads import Threads
-from rwmh_cli.sampling.chains import Engine
-from rwmh_cli.sampling.mover import Executor
+from rwmh_cli.executors.threads import Threads
 
 SECONDS_BETWEEN_SAVES = 1.0
 _LARGEST_SHARE_SAVING = 0.02
@@ -48,7 +48,7 @@ def open_executor(threads: int | None, scheduler: str | None) -> Iterator[Execut
         with Threads(threads) as local:
             yield local
     else:
-        from rwmh_cli.execution.cluster import Cluster
+        from rwmh_cli.executors.cluster import Cluster
 
         with Cluster(scheduler) as cluster:
             yield cluster

@@ -9,7 +9,7 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.config.study import Study
 from rwmh_cli.execution.assess import Assessment
 from rwmh_cli.execution.plan import FIRST_CHECK, iteration_limit
-from rwmh_cli.sampling.adaptation import default_acceptance
+from rwmh_cli.warmup.adaptation import default_acceptance
 
 SCALE_PRECISION = 0.002
 _SHARE_FOR_A_CLOSER_LOOK = 1 / 4  # of the limit on iterations

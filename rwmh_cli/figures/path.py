@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from rwmh_cli.arrays import Floats
+from rwmh_cli.compiler.graph import evaluate, in_order
 from rwmh_cli.figures.digest import Digest, has_path
 from rwmh_cli.figures.marks import draw_cloud, excerpt_notes, head_cells, padded, tint_if_untrusted
 from rwmh_cli.figures.panels import histogram_range
@@ -16,7 +17,6 @@ from rwmh_cli.figures.sheet import Sheet, hide_tick_labels
 from rwmh_cli.figures.style import BLUE, FAINT, INK, RED
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.wording import span
-from rwmh_cli.targets.graph import evaluate, in_order
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target
 

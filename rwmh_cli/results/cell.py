@@ -10,11 +10,11 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.plan import kept_draws
-from rwmh_cli.proposals import Proposal
+from rwmh_cli.moves.families import Proposal
 from rwmh_cli.targets.target import Target
 
 if TYPE_CHECKING:
-    from rwmh_cli.analysis.exact import Exact
+    from rwmh_cli.exact import Exact
 
 _OPENING_VALUES = 1 << 21
 
@@ -125,7 +125,7 @@ def _as_coordinates(labels: list[str]) -> Any:
 
 @lru_cache(maxsize=128)
 def exact_for(target: Target, proposal: Proposal) -> "Exact | None":
-    from rwmh_cli.analysis.exact import exact_answers, standard_normal_answers
+    from rwmh_cli.exact import exact_answers, standard_normal_answers
 
     if target.dim == 1:
         marginal = target.marginal(0)

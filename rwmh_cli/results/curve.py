@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rwmh_cli.analysis.exact.one_dimension import never_mixes
 from rwmh_cli.analysis.tuning import Peak, find_crossing, find_peak, read_off
 from rwmh_cli.arrays import Floats
+from rwmh_cli.exact.one_dimension import never_mixes
 from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.judgement import Judgement

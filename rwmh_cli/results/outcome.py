@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rwmh_cli.config.study import Study
 from rwmh_cli.execution.group import GroupRun
-from rwmh_cli.forks import require_working_polars
+from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.results.cell import Cell
 
 if TYPE_CHECKING:

@@ -10,14 +10,14 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
+from rwmh_cli.compiler.jit import processor
 from rwmh_cli.config.reader import LARGEST_CONFIG
 from rwmh_cli.config.study import DEFAULT_ITERATIONS, Study, plain
 from rwmh_cli.config.targets import INPUTS_FOLDER
 from rwmh_cli.config.writer import config_text
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.plan import FIRST_CHECK, Plan, draws_at_most, trace_bytes
-from rwmh_cli.jit import processor
-from rwmh_cli.notices import notify
+from rwmh_cli.process.notices import notify
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.checkpoint import checkpoint_name
 from rwmh_cli.store.files import Checksum, move, write_whole

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rwmh_cli.config.study import Group
+from rwmh_cli.engine.chains import Chains
+from rwmh_cli.engine.job import aligned_copy
 from rwmh_cli.execution.group import GroupState
-from rwmh_cli.sampling.adaptation import Adaptation
-from rwmh_cli.sampling.burn_in import BurnIn
-from rwmh_cli.sampling.chains import Chains
-from rwmh_cli.sampling.job import aligned_copy
-from rwmh_cli.sampling.pilot import Pilot
 from rwmh_cli.store.files import Checksum, write_whole
 from rwmh_cli.store.folder import RunFolder
+from rwmh_cli.warmup.adaptation import Adaptation
+from rwmh_cli.warmup.burn_in import BurnIn
+from rwmh_cli.warmup.pilot import Pilot
 
 NO_CRC = -1  # format 1 kept only the length of each trace
 

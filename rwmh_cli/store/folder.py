@@ -13,8 +13,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rwmh_cli.errors import InputError
-from rwmh_cli.notices import notify
-from rwmh_cli.shell import command_line
+from rwmh_cli.process.notices import notify
+from rwmh_cli.process.shell import command_line
 from rwmh_cli.store.files import (
     PARQUET_PARTS,
     UNFINISHED,

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from rwmh_cli.config.study import Group, Study
 from rwmh_cli.execution.plan import first_thin
-from rwmh_cli.notices import notify
+from rwmh_cli.process.notices import notify
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.checkpoint import Saved, checkpoint_name
 from rwmh_cli.store.files import Checksum, blocks, content_paths, unfinished

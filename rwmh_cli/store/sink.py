@@ -8,9 +8,9 @@ import polars as pl
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.config.study import Group, Study
+from rwmh_cli.engine.chains import Engine
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.plan import first_thin, kept_draws, readable_bytes, trace_bytes
-from rwmh_cli.sampling.chains import Engine
 from rwmh_cli.store.files import Checksum
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.store.stored import Layout, Verifier

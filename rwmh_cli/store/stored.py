@@ -9,7 +9,7 @@ import polars as pl
 from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import stride_within
-from rwmh_cli.forks import require_working_polars
+from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.store.files import Checksum, content_paths
 from rwmh_cli.store.folder import EARLIER, RunFolder, how_to_mend
 from rwmh_cli.store.spreadsheet import as_text

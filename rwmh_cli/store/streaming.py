@@ -4,8 +4,8 @@ import time
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.config.study import Group, Study
+from rwmh_cli.engine.chains import Engine
 from rwmh_cli.execution.group import GroupState
-from rwmh_cli.sampling.chains import Engine
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.checkpoint import Saved, checkpoint_name
 from rwmh_cli.store.files import Checksum

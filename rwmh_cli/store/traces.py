@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rwmh_cli.interrupts import Setback
+from rwmh_cli.process.interrupts import Setback
 from rwmh_cli.results.cell import scale_text
 from rwmh_cli.store.files import (
     PARQUET_PARTS,

@@ -8,15 +8,15 @@ from functools import cache, lru_cache
 import numpy as np
 
 from rwmh_cli.arrays import Floats
+from rwmh_cli.compiler.graph import Expr, Value, evaluate, parameters, rebuild, split_constant, total
 from rwmh_cli.errors import KeywordError, suggest
+from rwmh_cli.language.expressions import CONSTANTS, Groups, Scope, Term
+from rwmh_cli.language.parameters import RESERVED_NAMES, Parameter, element_names, numbered, point_of
+from rwmh_cli.language.syntax import Node, Statement, Text, parse_formula, parse_model
+from rwmh_cli.language.tails import keep_tails
 from rwmh_cli.readers.data import Table
-from rwmh_cli.targets.expressions import CONSTANTS, Groups, Scope, Term
-from rwmh_cli.targets.graph import Expr, Value, evaluate, parameters, rebuild, split_constant, total
 from rwmh_cli.targets.marginal import Marginal
-from rwmh_cli.targets.parameters import RESERVED_NAMES, Parameter, element_names, numbered, point_of
 from rwmh_cli.targets.python import PythonDensity
-from rwmh_cli.targets.syntax import Node, Statement, Text, parse_formula, parse_model
-from rwmh_cli.targets.tails import keep_tails
 from rwmh_cli.targets.target import Target
 from rwmh_cli.targets.unused import Line, unused_notes
 

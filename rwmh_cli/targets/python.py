@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from rwmh_cli import interrupts
 from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError, RunError, suggest
+from rwmh_cli.process import interrupts
 
 
 class TargetError(RunError):

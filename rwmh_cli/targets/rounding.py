@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.targets.graph import Expr, Value, evaluate, in_order, positions_read, split_constant
-from rwmh_cli.targets.parameters import to_free_scale, to_own_units
+from rwmh_cli.compiler.graph import Expr, Value, evaluate, in_order, positions_read, split_constant
+from rwmh_cli.language.parameters import to_free_scale, to_own_units
 from rwmh_cli.targets.target import Target
 
 _NOTICEABLE = 0.25  # a change in the log-density; one float's move is two to four times the typical rounding error

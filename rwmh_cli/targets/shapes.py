@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.arrays import Floats
+from rwmh_cli.compiler.graph import Value, dot, parameters, take, total
 from rwmh_cli.errors import KeywordError
-from rwmh_cli.targets import densities
-from rwmh_cli.targets.functions import exp, log, log_sum_exp, square
-from rwmh_cli.targets.graph import Value, dot, parameters, take, total
+from rwmh_cli.language import densities
+from rwmh_cli.language.functions import exp, log, log_sum_exp, square
+from rwmh_cli.language.parameters import point_of
 from rwmh_cli.targets.marginal import Marginal
-from rwmh_cli.targets.parameters import point_of
 from rwmh_cli.targets.target import Target
 from rwmh_cli.targets.univariate import copies, located, normal, special
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.targets.graph import Value, evaluate, in_order
+from rwmh_cli.compiler.graph import Value, evaluate, in_order
+from rwmh_cli.language.parameters import Parameter
 from rwmh_cli.targets.marginal import Marginal
-from rwmh_cli.targets.parameters import Parameter
 from rwmh_cli.targets.python import PythonDensity
 
 _REPORT_VALUES_AT_ONCE = 1 << 17  # in the longest vector on the way to a reported value

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.targets import densities
-from rwmh_cli.targets.functions import exp, log
-from rwmh_cli.targets.graph import Value, parameters, total, where
+from rwmh_cli.compiler.graph import Value, parameters, total, where
+from rwmh_cli.language import densities
+from rwmh_cli.language.functions import exp, log
+from rwmh_cli.language.parameters import point_of
 from rwmh_cli.targets.marginal import Marginal
-from rwmh_cli.targets.parameters import point_of
 from rwmh_cli.targets.target import Target
 
 

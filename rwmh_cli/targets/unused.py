@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.targets.graph import Value, in_order, positions_read
-from rwmh_cli.targets.parameters import Parameter
+from rwmh_cli.compiler.graph import Value, in_order, positions_read
+from rwmh_cli.language.parameters import Parameter
 
 _MOST_NAMED = 3
 

@@ -1,0 +1,1 @@
+"""From expressions to machine code: the graph, vectors of lanes, elementary functions and LLVM."""

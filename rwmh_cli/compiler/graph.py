@@ -1,0 +1,336 @@
+"""Expressions in the parameters, as a graph that is compiled (`source`) or evaluated on arrays (`evaluate`).
+
+The functions here take expressions, arrays and numbers alike. Whatever involves no parameter is worked out at once
+by NumPy, so a density written with them serves for plain arrays too, and data alone never reaches the chain loop.
+A Python float stays a literal in compiled code; a NumPy value is passed as data, and can change without compiling.
+"""
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from rwmh_cli.arrays import Floats, Ints
+from rwmh_cli.compiler import vecmath
+
+Value = Any  # an Expr, an array or a number
+
+
+def _gammaln(x: Floats) -> Floats:
+    from scipy.special import gammaln
+
+    return gammaln(x)
+
+
+# Each elementwise operation, for NumPy and as source text.
+ELEMENTWISE: dict[str, tuple[Callable[..., Any], str]] = {
+    "add": (np.add, "{} + {}"),
+    "sub": (np.subtract, "{} - {}"),
+    "mul": (np.multiply, "{} * {}"),
+    "div": (np.divide, "{} / {}"),
+    "neg": (np.negative, "-{}"),
+    "as_float": (np.positive, "{}"),  # says that what follows needs no more than a float holds; see `tails`
+    "less": (np.less, "{} < {}"),
+    "at_most": (np.less_equal, "{} <= {}"),
+    "equal": (np.equal, "{} == {}"),
+    "both": (np.logical_and, "{} & {}"),
+    "where": (np.where, "where({}, {}, {})"),
+    "abs": (np.abs, "abs({})"),
+    "sqrt": (np.sqrt, "sqrt({})"),
+    "floor": (np.floor, "floor({})"),
+    "exp": (np.exp, "exp({})"),
+    "expm1": (np.expm1, "expm1({})"),
+    "log": (np.log, "log({})"),
+    "log1p": (np.log1p, "log1p({})"),
+    "log1p_exp": (lambda x: np.logaddexp(0.0, x), "log1p_exp({})"),
+    "lgamma": (_gammaln, "lgamma({})"),
+    "cos": (np.cos, "cos_sin({})[0]"),
+    "sin": (np.sin, "cos_sin({})[1]"),
+    "atan": (vecmath.atan, "atan({})"),
+    "tanh": (np.tanh, "tanh({})"),
+    "erf": (vecmath.erf, "erf({})"),
+    "erfc": (vecmath.erfc, "erfc({})"),
+    "erfcx": (vecmath.erfcx, "erfcx({})"),
+}
+_serial_numbers = itertools.count()
+
+
+class Expr:
+    """A scalar (`size` None) or a vector that depends on the parameters.
+
+    Besides the elementwise operations: `element`, `span` and `gather` read parameters at the positions in `detail`;
+    `sum` adds up a vector; `dot` multiplies a vector by the matrix in `detail`; `known` is the data in `detail`, kept
+    from being worked out until `tails` has seen what is made of it.
+    """
+
+    __array_ufunc__ = None  # makes NumPy defer to the operators below
+
+    def __init__(self, op: str, args: tuple[Value, ...], size: int | None, detail: Any = None) -> None:
+        self.op, self.args, self.size, self.detail = op, args, size, detail
+        self.serial = next(_serial_numbers)
+
+    def __add__(self, other: Value) -> Value:
+        return self if is_literal(other, 0) else apply("add", self, other)
+
+    def __sub__(self, other: Value) -> Value:
+        return self if is_literal(other, 0) else apply("sub", self, other)
+
+    def __rsub__(self, other: Value) -> Value:
+        return apply("sub", other, self)
+
+    def __mul__(self, other: Value) -> Value:
+        if self.op == "neg" and not isinstance(other, Expr):
+            return self.args[0] * -other
+        return self if is_literal(other, 1) else apply("mul", self, other)
+
+    def __truediv__(self, other: Value) -> Value:
+        hoistable = not isinstance(other, Expr) or (other.size is None and self.size is not None)
+        return self * apply("div", 1.0, other) if hoistable else apply("div", self, other)
+
+    def __rtruediv__(self, other: Value) -> Value:
+        return apply("div", other, self)
+
+    def __neg__(self) -> Value:
+        return apply("neg", self)
+
+    def __abs__(self) -> Value:
+        return apply("abs", self)
+
+    def __lt__(self, other: Value) -> Value:
+        return apply("less", self, other)
+
+    def __le__(self, other: Value) -> Value:
+        return apply("at_most", self, other)
+
+    def __gt__(self, other: Value) -> Value:
+        return apply("less", other, self)
+
+    def __ge__(self, other: Value) -> Value:
+        return apply("at_most", other, self)
+
+    def __and__(self, other: Value) -> Value:
+        return self if not isinstance(other, Expr) and np.all(other) else apply("both", self, other)
+
+    __radd__, __rmul__, __rand__ = __add__, __mul__, __and__
+
+
+def is_literal(value: Value, number: float) -> bool:
+    return type(value) in (int, float) and value == number
+
+
+def size_of(*values: Value) -> int | None:
+    """The length of the vectors among the values, or None if all are scalars."""
+    sizes = (value.size if isinstance(value, Expr) or np.ndim(value) else None for value in values)
+    return next((size for size in sizes if size is not None), None)
+
+
+def apply(op: str, *args: Value) -> Value:
+    if any(isinstance(arg, Expr) for arg in args):
+        return Expr(op, args, size_of(*args))
+    with np.errstate(all="ignore"):
+        result = np.asarray(ELEMENTWISE[op][0](*args))
+    return result.item() if all(type(arg) in (bool, int, float) for arg in args) else result[()]
+
+
+def where(condition: Value, chosen: Value, otherwise: Value) -> Value:
+    if not isinstance(condition, Expr) and (isinstance(chosen, Expr) or isinstance(otherwise, Expr)):
+        if np.all(condition):
+            return chosen
+        if not np.any(condition):
+            return otherwise
+    return apply("where", condition, chosen, otherwise)
+
+
+def parameters(offset: int, size: int | None) -> Expr:
+    """The parameter at a position of the point, or `size` of them from there on."""
+    return Expr("element" if size is None else "span", (), size, offset)
+
+
+def known(data: Value) -> Expr:
+    return Expr("known", (), size_of(data), data)
+
+
+def positions_read(node: Expr) -> Ints:
+    """The parameters that a node reads itself, and not through its arguments."""
+    if node.op in ("element", "span"):
+        return node.detail + np.arange(node.size or 1)
+    return node.detail if node.op == "gather" else np.empty(0, np.int64)
+
+
+def in_order(roots: Iterable[Value], enter: Callable[[Expr], bool] = lambda _: True) -> list[Expr]:
+    """The expressions under the roots, each after its arguments. Those that `enter` refuses are leaves."""
+    found: set[Expr] = set()
+    waiting = list(roots)
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Expr) and node not in found:
+            found.add(node)
+            waiting.extend(node.args if enter(node) else ())
+    return sorted(found, key=operator.attrgetter("serial"))
+
+
+def are_same(first: Value, second: Value) -> bool:
+    """Whether two values are the same operations on the same parameters and numbers."""
+    waiting, seen = [(first, second)], set()
+    while waiting:
+        a, b = waiting.pop()
+        if not (isinstance(a, Expr) and isinstance(b, Expr)):
+            if isinstance(a, Expr) or isinstance(b, Expr) or not np.array_equal(a, b):
+                return False
+        elif a is not b and (a, b) not in seen:
+            if (a.op, a.size) != (b.op, b.size):
+                return False
+            seen.add((a, b))
+            waiting += [(a.detail, b.detail), *zip(a.args, b.args, strict=True)]
+    return True
+
+
+def is_elementwise_vector(node: Expr) -> bool:
+    return node.size is not None and node.op in ELEMENTWISE
+
+
+def rebuild(root: Value, enter: Callable[[Expr], bool], leaf: Callable[[Value], Value]) -> Value:
+    """The same elementwise operations on other leaves."""
+    built: dict[Expr, Value] = {}
+    for node in in_order([root], enter):
+        if enter(node):
+            built[node] = apply(node.op, *(built[arg] if isinstance(arg, Expr) else leaf(arg) for arg in node.args))
+        else:
+            built[node] = leaf(node)
+    return built[root] if isinstance(root, Expr) else leaf(root)
+
+
+def take(vector: Value, index: int | Ints) -> Value:
+    """Elements of a vector. The index moves down to the leaves, so that compiled code needs no temporary arrays."""
+
+    def leaf(value: Value) -> Value:
+        if size_of(value) is None:
+            return value
+        if not isinstance(value, Expr):
+            return value[index]
+        if value.op == "known":
+            return known(value.detail[index])
+        if value.op == "dot":
+            return dot(value.detail[index], value.args[0])
+        positions = value.detail + index if value.op == "span" else value.detail[index]
+        if np.ndim(positions) == 0:
+            return parameters(int(positions), None)
+        if np.all(np.diff(positions) == 1):
+            return parameters(int(positions[0]), len(positions))
+        return Expr("gather", (), len(positions), positions)
+
+    return rebuild(vector, is_elementwise_vector, leaf)
+
+
+def dot(left: Value, vector: Value) -> Value:
+    if isinstance(left, Expr) or np.ndim(left) == 1:
+        return total(left * vector)
+    return Expr("dot", (vector,), len(left), left) if isinstance(vector, Expr) else (left * vector).sum(axis=1)
+
+
+def _linear_parts(node: Expr, is_fixed: Callable[[Value], bool]) -> tuple[Value, ...]:
+    """The arguments in which a node is linear, given which values count as fixed."""
+    if node.op in ("add", "sub", "neg"):
+        return node.args
+    if node.op == "mul" and any(map(is_fixed, node.args)):
+        return (node.args[0] if is_fixed(node.args[1]) else node.args[1],)
+    return ()
+
+
+def _combine(node: Expr, parts: tuple[Value, ...], results: list[Value]) -> Value:
+    if node.op == "mul":
+        return results[0] * (node.args[1] if node.args[0] is parts[0] else node.args[0])
+    return getattr(operator, node.op)(*results)
+
+
+def total(vector: Value, count: int | None = None) -> Value:
+    """The sum of a vector, or of a scalar repeated `count` times.
+
+    The sum is taken term by term, so that factors and terms that are the same in every row leave the loop.
+    """
+    count = count or size_of(vector)
+    if count is None:
+        return vector
+
+    def is_scalar(value: Value) -> bool:
+        return size_of(value) is None
+
+    def is_guard(node: Expr) -> bool:
+        return node.op == "where" and is_scalar(node.args[0])
+
+    def splits(node: Expr) -> bool:
+        return node.size is not None and (is_guard(node) or bool(_linear_parts(node, is_scalar)))
+
+    def summed(value: Value) -> Value:
+        if is_scalar(value):
+            return value * np.float64(count)
+        return sums[value] if isinstance(value, Expr) else np.sum(value)
+
+    sums: dict[Expr, Value] = {}
+    for node in in_order([vector], splits):
+        if not splits(node):
+            sums[node] = Expr("sum", (node,), None)
+        elif is_guard(node):
+            sums[node] = where(node.args[0], summed(node.args[1]), summed(node.args[2]))
+        else:
+            parts = _linear_parts(node, is_scalar)
+            sums[node] = _combine(node, parts, [summed(part) for part in parts])
+    return summed(vector)
+
+
+def split_constant(scalar: Value) -> tuple[Value, float]:
+    """A log-density as a varying part plus a constant, which the chain does not need and which would cost digits."""
+
+    def is_constant(value: Value) -> bool:
+        return not isinstance(value, Expr)
+
+    def is_guard(node: Expr) -> bool:
+        return node.op == "where" and is_constant(node.args[2]) and node.args[2] == -math.inf
+
+    def splits(node: Expr) -> bool:
+        return is_guard(node) or bool(_linear_parts(node, is_constant))
+
+    def split(value: Value) -> tuple[Value, float]:
+        if isinstance(value, Expr):
+            return done[value]
+        return (0.0, float(value)) if math.isfinite(value) else (value, 0.0)
+
+    done: dict[Expr, tuple[Value, float]] = {}
+    for node in in_order([scalar], splits):
+        if not splits(node):
+            done[node] = node, 0.0
+        elif is_guard(node):
+            varying, constant = split(node.args[1])
+            done[node] = where(node.args[0], varying, -math.inf), constant
+        else:
+            parts = _linear_parts(node, is_constant)
+            varying, constant = (_combine(node, parts, list(side)) for side in zip(*map(split, parts), strict=True))
+            done[node] = (varying, float(constant)) if math.isfinite(constant) else (node, 0.0)
+    return split(scalar)
+
+
+def evaluate(root: Value, points: Floats, adjust: Callable[[str, list[Any], Any], Any] | None = None) -> Floats:
+    """An expression at each of (count, dim) points: (count, size), with size 1 for a scalar.
+
+    `adjust` gets each operation's name, arguments and result, and gives the result to go on with.
+    """
+    values: dict[Expr, Any] = {}
+    with np.errstate(all="ignore"):
+        for node in in_order([root]):
+            args = [values[arg] if isinstance(arg, Expr) else arg for arg in node.args]
+            if node.op in ELEMENTWISE:
+                values[node] = ELEMENTWISE[node.op][0](*args)
+            elif node.op == "sum":
+                values[node] = args[0].sum(axis=1, keepdims=True)
+            elif node.op == "dot":
+                values[node] = np.einsum("pk,rk->pr", args[0], node.detail)  # BLAS's sums vary with the chunk size
+            elif node.op == "gather":
+                values[node] = points[:, node.detail]
+            else:
+                values[node] = points[:, node.detail : node.detail + (node.size or 1)]
+            if adjust and args:
+                values[node] = adjust(node.op, args, values[node])
+    return np.broadcast_to(values[root] if isinstance(root, Expr) else root, (len(points), size_of(root) or 1))

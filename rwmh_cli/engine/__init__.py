@@ -1,0 +1,1 @@
+"""The chains' state, and the one compiled loop that advances it."""

@@ -1,0 +1,1 @@
+"""The model language: its syntax, distributions, functions and parameters."""

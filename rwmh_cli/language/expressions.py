@@ -1,0 +1,326 @@
+"""Turns a formula's tree into a graph, checking names, lengths, indices and data as it goes."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+import numpy as np
+
+from rwmh_cli.arrays import Floats, Ints
+from rwmh_cli.compiler.graph import Expr, Value, dot, known, parameters, size_of, take, total, where
+from rwmh_cli.errors import InputError, suggest
+from rwmh_cli.language import functions
+from rwmh_cli.language.densities import DISTRIBUTIONS
+from rwmh_cli.language.parameters import numbered
+from rwmh_cli.language.repeats import Tally, combined
+from rwmh_cli.language.syntax import Node, Text
+from rwmh_cli.language.unknown import DENSITY_CALLS, distribution_advice, function_advice
+from rwmh_cli.readers.data import Table
+
+MOST_OPERATIONS = 10_000
+CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
+
+_OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": functions.ratio,
+    "^": functions.power,
+    "<": lambda a, b: where(a < b, 1.0, 0.0),
+    "<=": lambda a, b: where(a <= b, 1.0, 0.0),
+    ">": lambda a, b: where(a > b, 1.0, 0.0),
+    ">=": lambda a, b: where(a >= b, 1.0, 0.0),
+    "==": lambda a, b: where(functions.equal(a, b), 1.0, 0.0),
+    "!=": lambda a, b: where(functions.equal(a, b), 0.0, 1.0),
+}
+_PAIRWISE = {"max": functions.larger, "min": functions.smaller, "log_sum_exp": functions.log_sum_exp}
+_LINKS = ("exp", "expm1", "Phi", "erf", "erfc", "inv_logit", "inv_cloglog", "tanh")
+_KEEPING_TAILS = (*_LINKS, *"+-*/^", "negate", "pow", "sqrt", "square", "if_else", "log", "log1m", "log1p", "logit")
+_FUNCTION_NAMES = (*functions.FUNCTIONS, *_PAIRWISE, "sum", "mean", "sd", "dot")
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The distinct values of a column, which label a vector's elements."""
+
+    column: str
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Term:
+    value: Value
+    groups: Groups | None = None
+    by_row: bool = False  # its elements follow the rows of the data
+    tally: Tally = field(default_factory=Tally)
+    unrounded: Expr | None = None  # for a link of data alone, the steps to the value, which may have lost its tail
+
+    @property
+    def expression(self) -> Value:
+        return self.value if self.unrounded is None else self.unrounded
+
+    @property
+    def size(self) -> int | None:
+        return size_of(self.value)
+
+
+def _applied(function: Callable[..., Value], name: str, terms: list[Term]) -> tuple[Value, Expr | None]:
+    """A function of some terms, as a term's value and its unrounded form."""
+    value = function(*(term.value for term in terms))
+    if name in _LINKS and not isinstance(terms[0].expression, Expr):
+        return value, function(known(terms[0].value))
+    if all(term.unrounded is None for term in terms):
+        return value, None
+    unrounded = function(*(term.expression for term in terms))
+    if isinstance(value, Expr):
+        return unrounded, None
+    return value, unrounded if name in _KEEPING_TAILS and size_of(unrounded) == size_of(value) else None
+
+
+class Scope:
+    """The names that a formula can use."""
+
+    def __init__(self, text: Text, names: dict[str, Term], table: Table | None = None) -> None:
+        self.text, self.names, self.table = text, names, table
+        self._columns: dict[str, Term] = {}
+        self._first_serial = parameters(0, None).serial
+
+    def term(self, node: Node) -> Term:
+        """A number or a vector."""
+        term = self._any_term(node)
+        if not isinstance(term.value, Expr) and np.ndim(term.value) == 2:
+            raise self.text.error(node.at, "A matrix can only be the first argument of dot(X, beta).")
+        if isinstance(term.value, Expr) and term.value.serial - self._first_serial > MOST_OPERATIONS:
+            raise self.text.error(node.at, f"This takes over {MOST_OPERATIONS:,} operations. Use a python: target.")
+        return term
+
+    def density(self, name: str, call: Node, nodes: tuple[Node, ...]) -> Term:
+        """A distribution's elementwise log-density. Data that breaks one of its rules is an error."""
+        if name not in DISTRIBUTIONS:
+            raise self.text.error(call.at, f"Unknown distribution '{name}'. {distribution_advice(name)}")
+        distribution = DISTRIBUTIONS[name]
+        if len(nodes) != len(distribution.arguments):
+            takes = distribution.arguments[len(nodes) - len(call.args) :]
+            raise self.text.error(call.at, f"{call.text} takes {len(takes)} argument(s): {', '.join(takes)}.")
+        terms = [self.term(node) for node in nodes]
+        result = self._combine(distribution.guarded, terms, nodes)
+        values = [term.value for term in terms]
+        for place, (rule, term, node) in enumerate(zip(distribution.rules, terms, nodes, strict=True)):
+            role = f"{name}'s {distribution.arguments[place]}" if place else f"A value from {name}"
+            if isinstance(term.value, Expr):
+                if rule and rule.whole:
+                    raise self.text.error(node.at, f"{role} is a whole number, so it must be data, not a parameter.")
+                continue
+            fixed = [math.nan if isinstance(value, Expr) else value for value in values]
+            holds = rule.holds(term.value, *values) if rule else True
+            self._require(np.isfinite(term.value), term, node, f"{role} must be a finite number")
+            # Inside a mixture, a value may lie outside one component's support.
+            if rule and not isinstance(holds, Expr) and (place or rule.whole or len(nodes) > len(call.args)):
+                self._require(rule.holds(term.value, *fixed), term, node, f"{role} must be {rule.description}")
+        return replace(result, tally=Tally(has_density=True, has_prior=isinstance(values[0], Expr)))
+
+    def _require(self, holds: Value, term: Term, node: Node, demand: str, cure: str = "") -> None:
+        if np.all(holds):
+            return
+        row = int(np.argmin(holds))
+        value = np.broadcast_to(term.value, np.shape(holds)).flat[row]
+        place = "" if not np.ndim(holds) else self.table.place(row) if self.table and term.by_row else f"item {row + 1}"
+        raise self.text.error(node.at, f"{demand}, but it is {value:.10g}{f' at {place}' if place else ''}. {cure}")
+
+    def _any_term(self, node: Node) -> Term:
+        match node.kind:
+            case "number":
+                return Term(float(node.text))
+            case "name":
+                return self._named(node)
+            case "negate":
+                return self._combine(operator.neg, [self.term(node.args[0])], node.args, "negate")
+            case "chain" if node.args[1].text in ("==", "!=") and node.args[2].kind == "label":
+                return self._indicator(*node.args)
+            case "chain":
+                result = self.term(node.args[0])
+                for sign, operand in zip(node.args[1::2], node.args[2::2], strict=True):
+                    operands = [result, self.term(operand)]
+                    result = self._combine(_OPERATORS[sign.text], operands, (node, operand), sign.text)
+                return result
+            case "call":
+                return self._call(node)
+            case "index":
+                return self._index(self.term(node.args[0]), node.args[1])
+        raise self.text.error(node.at, "Quoted text can only be a group's label. Put a column's name in `backticks`.")
+
+    def _indicator(self, column: Node, sign: Node, label: Node) -> Term:
+        """1 in the rows where a column has (==) or lacks (!=) a label."""
+        if not (self.table and self.is_column(column)):
+            self.term(column)
+            raise self.text.error(column.at, "Only a data column can be compared with text.")
+        labels, codes = self.table.labels(column.text)
+        position = self._position(Groups(column.text, tuple(labels)), label)
+        return Term(1.0 * ((codes == position) == (sign.text == "==")), by_row=True)
+
+    def _position(self, groups: Groups, label: Node) -> int:
+        if label.text not in groups.labels:
+            problem = f"'{label.text}' is not a value of {groups.column}."
+            raise self.text.error(label.at, f"{problem} {suggest(label.text, groups.labels)}")
+        return groups.labels.index(label.text)
+
+    def is_column(self, node: Node) -> bool:
+        return (
+            node.kind == "name" and node.text not in self.names and bool(self.table and node.text in self.table.names)
+        )
+
+    def _named(self, node: Node) -> Term:
+        if self.table and self.is_column(node):
+            if node.text not in self._columns:
+                numbers = self._numbers(self.table, node.text)
+                self._columns[node.text] = Term(numbers[()], by_row=numbers.ndim > 0)
+            return self._columns[node.text]
+        if node.text in self.names or node.text in CONSTANTS:
+            return self.names.get(node.text) or Term(CONSTANTS[node.text])
+        known = [*self.names, *(self.table.names if self.table else ())]
+        spelt = [name if name.isidentifier() else f"`{name}`" for name in known]
+        cure = "A formula is in x alone; for more, use model." if known == ["x"] else suggest(node.text, spelt)
+        raise self.text.error(node.at, f"Unknown name '{node.text}'. {cure}")
+
+    def _numbers(self, table: Table, column: str) -> Floats:
+        try:
+            return table.numbers(column)
+        except InputError as error:
+            labels = table.labels(column)[0]
+            if any(character.isdigit() for label in labels for character in label[:1]):
+                raise
+            name = column if column.isidentifier() else f"`{column}`"
+            cure = (
+                f"""For a column of text, write ({name} == "{labels[-1]}"), or index a parameter with by: {column}."""
+            )
+            raise InputError(f"{str(error).partition(' Write ')[0]} {cure}") from None
+
+    def _combine(
+        self, function: Callable[..., Value], terms: list[Term], nodes: tuple[Node, ...], name: str = ""
+    ) -> Term:
+        """Applies an elementwise function to terms whose elements line up."""
+        vectors = [(term, node) for term, node in zip(terms, nodes, strict=True) if term.size is not None]
+        grouped, grouped_node = next(((t, n) for t, n in vectors if t.groups), (Term(0.0), nodes[0]))
+        by_row = any(term.by_row for term in terms)
+        # Indexing a prior to fit the rows would count it once a row.
+        adds_prior = name in ("+", "-") and any(term.tally.has_prior for term in terms)
+        two_lines = "Use two lines, each with its own target +=." if adds_prior else None
+        if grouped.groups and by_row and not self._rows_are(grouped.groups):
+            problem = f"This has an element for each {grouped.groups.column}, not for each row."
+            cure = two_lines or f"Index it, as in name[{grouped.groups.column}]."
+            raise self.text.error(grouped_node.at, f"{problem} {cure}")
+        for term, node in vectors:
+            if term.size != vectors[0][0].size:
+                problem = f"This has {term.size} elements, but what it is combined with has {vectors[0][0].size}."
+                cure = two_lines or "Index one of them, or use dot(X, beta)."
+                raise self.text.error(node.at, f"{problem} {cure}")
+            if term.groups and grouped.groups and term.groups.labels != grouped.groups.labels:
+                problem = f"This goes by {term.groups.column}, but what it is combined with by {grouped.groups.column}."
+                raise self.text.error(node.at, f"{problem} {two_lines or 'Index each by its column.'}")
+        values = [term.value for term in terms]
+        with np.errstate(all="ignore"):
+            value, unrounded = _applied(function, name, terms)
+            if vectors and size_of(value) is None:
+                value = value + np.zeros(vectors[0][0].size or 1)
+        tally = combined(name, values, [term.tally for term in terms], [node.at for node in nodes])
+        return Term(value, grouped.groups, by_row, tally, unrounded)
+
+    def _rows_are(self, groups: Groups) -> bool:
+        """Whether the data has one row a group, in the groups' order."""
+        assert self.table is not None
+        return np.array_equal(self.table.labels(groups.column)[1], np.arange(len(groups.labels)))
+
+    def _call(self, node: Node) -> Term:
+        name, count = node.text, len(node.args)
+        if name in DENSITY_CALLS:
+            return self.density(DENSITY_CALLS[name], node, node.args)
+        if name in CONSTANTS and not count:
+            return Term(CONSTANTS[name])
+        if name not in _FUNCTION_NAMES:
+            raise self.text.error(node.at, f"Unknown function '{name}'. {function_advice(name, _FUNCTION_NAMES)}")
+        takes = functions.FUNCTIONS[name][0] if name in functions.FUNCTIONS else 2 if name == "dot" else 1
+        if count != takes and not (name in _PAIRWISE and count > 1):
+            raise self.text.error(node.at, f"{name} takes {takes} argument(s), not {count}.")
+        if name == "dot":
+            return self._dot(node)
+        terms = [self.term(arg) for arg in node.args]
+        if name in functions.FUNCTIONS:
+            return self._combine(functions.FUNCTIONS[name][1], terms, node.args, name)
+        if count > 1:
+            return self._combine(lambda *values: reduce(_PAIRWISE[name], values), terms, node.args, name)
+        return Term(self._reduce(node, terms[0]), tally=terms[0].tally.settled())
+
+    def _reduce(self, node: Node, term: Term) -> Value:
+        size = np.float64(term.size or 1)
+        if node.text == "sum":
+            return total(term.value)
+        if node.text in ("mean", "sd"):
+            mean = total(term.value) / size
+            spread = functions.ratio(total(functions.square(term.value - mean)), size - 1)
+            return mean if node.text == "mean" else functions.sqrt(spread)
+        if not isinstance(term.value, Expr):
+            pairwise: Value = {"max": np.maximum, "min": np.minimum, "log_sum_exp": np.logaddexp}[node.text]
+            return pairwise.reduce(np.ravel(term.value))
+        if size > 100:
+            raise self.text.error(node.at, f"{node.text} takes a vector of at most 100 parameters' values.")
+        return reduce(_PAIRWISE[node.text], (take(term.value, index) for index in range(int(size))))
+
+    def _dot(self, node: Node) -> Term:
+        left, right = self._any_term(node.args[0]), self.term(node.args[1])
+        is_matrix = not isinstance(left.value, Expr) and np.ndim(left.value) == 2
+        if not is_matrix:
+            return Term(total(self._combine(operator.mul, [left, right], node.args).value))
+        columns = left.value.shape[1]
+        if columns != right.size:
+            raise self.text.error(
+                node.args[1].at, f"The matrix has {columns} columns, so this needs {columns} elements."
+            )
+        return Term(dot(left.value, right.value), by_row=True)
+
+    def _index(self, vector: Term, node: Node) -> Term:
+        if vector.size is None:
+            raise self.text.error(node.at, "Only a vector can be indexed. Declare one under parameters, with a size.")
+        if vector.groups and (found := self._by_label(vector.groups, node)) is not None:
+            return Term(take(vector.value, found), by_row=np.ndim(found) > 0, tally=vector.tally)
+        if node.kind == "slice":
+            first, last = (self._positions(end, vector.size)[0] for end in node.args)
+            if np.ndim(first) or np.ndim(last) or last < first:
+                raise self.text.error(node.at, "A range is two numbers, the smaller first.")
+            return Term(take(vector.value, np.arange(int(first), int(last) + 1)), tally=vector.tally)
+        positions, index = self._positions(node, vector.size)
+        return replace(index, value=take(vector.value, positions), tally=vector.tally, unrounded=None)
+
+    def _by_label(self, groups: Groups, node: Node) -> int | Ints | None:
+        """Positions for a label or a column of labels. None means that the index is a position."""
+        position = {label: place for place, label in enumerate(groups.labels)}
+        if self.table and self.is_column(node):
+            labels, codes = self.table.labels(node.text)
+            positions = np.array([position.get(label, -1) for label in labels])[codes]
+            if positions.min() < 0:
+                row = int(positions.argmin())
+                problem = f"'{labels[codes.flat[row]]}', at {self.table.place(row)}, is not a value of {groups.column}."
+                raise self.text.error(node.at, problem)
+            return positions
+        numeric = groups.labels[0].lstrip("-")[:1].isdigit()
+        bare_label = node.kind == "name" and node.text not in self.names
+        if node.kind == "label" or bare_label or (node.kind == "number" and numeric):
+            return self._position(groups, node)
+        if numeric and groups.labels != numbered(len(groups.labels)):
+            problem = f"The values of {groups.column} are numbers, so this could be one of them or a position."
+            raise self.text.error(node.at, f"{problem} Index with a column, or with one value.")
+        return None
+
+    def _positions(self, node: Node, size: int) -> tuple[int | Ints, Term]:
+        by_column = f"For groups with other codes, declare the vector with {{by: {node.text}}}."
+        cure = by_column if self.is_column(node) else ""
+        try:
+            index = self.term(node)
+        except InputError as error:
+            raise InputError(f"{error} {cure}".strip()) from None
+        if isinstance(index.value, Expr):
+            raise self.text.error(node.at, "An index must be a number or data, not a parameter.")
+        fits = (index.value >= 1) & (index.value <= size) & (np.floor(index.value) == index.value)
+        self._require(fits, index, node, f"An index must be a whole number from 1 to {size}", cure)
+        return (int(index.value) - 1 if index.size is None else index.value.astype(np.int64) - 1), index

@@ -1,0 +1,137 @@
+"""Parameters with bounds, and the maps between their own units and the free scale that tuned chains move on."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rwmh_cli.arrays import Floats
+from rwmh_cli.compiler.graph import Value, parameters, total, where
+from rwmh_cli.language.functions import exp, inv_logit, log, log1p_exp
+
+RESERVED_NAMES = ("chain", "draw", "iteration", "logp", "accepted", "target")
+# A value near 1 that is measured from a bound further away than this keeps fewer than ten digits.
+FAR = 1e6
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A scalar (no labels) or a vector, at a position in the point."""
+
+    name: str
+    offset: int = 0
+    labels: tuple[str, ...] | None = None
+    lower: float = -math.inf
+    upper: float = math.inf
+    ordered: bool = False
+    natural_bounds: bool = False  # they are a named distribution's, so its mass is on their scale however large
+
+    @property
+    def size(self) -> int | None:
+        return None if self.labels is None else len(self.labels)
+
+    @property
+    def positions(self) -> range:
+        return range(self.offset, self.offset + (self.size or 1))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return element_names(self.name, self.labels)
+
+    @property
+    def mapped_bounds(self) -> tuple[float, float]:
+        """The bounds that the free scale is measured from. A far one stands for 'no limit', and only rejects."""
+        if self.natural_bounds:
+            return self.lower, self.upper
+        lower = -math.inf if self.lower < -FAR * max(-self.upper, 1.0) else self.lower
+        upper = math.inf if self.upper > FAR * max(self.lower, 1.0) else self.upper
+        return lower, upper
+
+    @property
+    def constrained(self) -> bool:
+        """Whether the free scale differs from the parameter's own units."""
+        return self.ordered or any(map(math.isfinite, self.mapped_bounds))
+
+    @property
+    def transforms(self) -> tuple[str, ...]:
+        """The name of each element's map to the free scale."""
+        lower, upper = map(math.isfinite, self.mapped_bounds)
+        below = (lower or (self.ordered and position > self.offset) for position in self.positions)
+        return tuple(("identity", "log", "logit")[bounded + upper] for bounded in below)
+
+    def pieces(self, bounds: tuple[float, float]) -> list[tuple[int, int | None, Value | None, Value | None]]:
+        """(offset, size, lower, upper) for stretches bounded alike. An ordered element lies above the one before."""
+        lower, upper = (np.float64(bound) if math.isfinite(bound) else None for bound in bounds)
+        if not self.ordered or self.size is None or self.size < 2:
+            return [(self.offset, self.size, lower, upper)]
+        rest = self.size - 1
+        return [(self.offset, None, lower, upper), (self.offset + 1, rest, parameters(self.offset, rest), upper)]
+
+    def violations(self, strict: bool) -> Value:
+        """How many bounds the point breaks."""
+        count: Value = 0.0
+        for offset, size, lower, upper in self.pieces((self.lower, self.upper)):
+            value = parameters(offset, size)
+            for low, high in ((lower, value), (value, upper)):
+                if low is not None and high is not None:
+                    count = count + total(where(low < high if strict else low <= high, 0.0, 1.0))
+        return count
+
+    def bounds_at(self, position: int, points: Floats) -> tuple[Floats | float | None, float | None]:
+        """The mapped bounds of one element, given the elements before it."""
+        lower, upper = (bound if math.isfinite(bound) else None for bound in self.mapped_bounds)
+        follows = self.ordered and position > self.offset
+        return points[:, position - 1] if follows else lower, upper
+
+
+def element_names(name: str, labels: tuple[str, ...] | None) -> tuple[str, ...]:
+    return (name,) if labels is None else tuple(f"{name}[{label}]" for label in labels)
+
+
+def describe_point(names: tuple[str, ...], point: Floats) -> str:
+    shown = ", ".join(f"{name} = {value:.10g}" for name, value in zip(names[:12], point, strict=False))
+    return shown + (", ..." if len(names) > 12 else "")
+
+
+def numbered(size: int) -> tuple[str, ...]:
+    return tuple(map(str, range(1, size + 1)))
+
+
+def constrain(free: Value, lower: Value | None, upper: Value | None) -> tuple[Value, Value]:
+    """A free coordinate in its own units, and the log of the derivative."""
+    if lower is None:
+        return (free, 0.0) if upper is None else (upper - exp(free), free)
+    if upper is None:
+        return lower + exp(free), free
+    # Measured from the nearer bound, which keeps the digits of a point close to it.
+    gap = (upper - lower) * inv_logit(-abs(free))
+    return where(free < 0.0, lower + gap, upper - gap), log(upper - lower) + free - 2.0 * log1p_exp(free)
+
+
+def _unconstrain(value: Floats, lower: Value | None, upper: Value | None) -> Floats:
+    if lower is None:
+        return value if upper is None else log(upper - value)
+    return log(value - lower) - (0.0 if upper is None else log(upper - value))
+
+
+def to_own_units(declared: tuple[Parameter, ...], free: Floats) -> Floats:
+    points = free.copy()
+    for parameter in declared:
+        for position in parameter.positions if parameter.constrained else ():
+            points[:, position] = constrain(free[:, position], *parameter.bounds_at(position, points))[0]
+    return points
+
+
+def to_free_scale(declared: tuple[Parameter, ...], points: Floats) -> Floats:
+    """Infinite for a point on a bound, and NaN beyond it."""
+    free = points.copy()
+    for parameter in declared:
+        for position in parameter.positions if parameter.constrained else ():
+            free[:, position] = _unconstrain(points[:, position], *parameter.bounds_at(position, points))
+    return free
+
+
+def point_of(
+    dim: int, lower: float = -math.inf, upper: float = math.inf, natural_bounds: bool = False
+) -> tuple[Parameter, ...]:
+    return (Parameter("x", 0, None if dim == 1 else numbered(dim), lower, upper, natural_bounds=natural_bounds),)

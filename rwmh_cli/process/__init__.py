@@ -1,0 +1,1 @@
+"""How a run gets on with its process: signals, forks, warnings and the shell."""

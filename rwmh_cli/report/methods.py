@@ -1,0 +1,254 @@
+"""The methods paragraph. Each sentence is chosen by what this study did, and says nothing of what it did not."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD
+from rwmh_cli.analysis.verdict import GOOD_RHAT
+from rwmh_cli.config.study import Study
+from rwmh_cli.exact.one_dimension import TOLERANCE
+from rwmh_cli.execution.plan import kept_draws
+from rwmh_cli.execution.stopping import SCALE_PRECISION
+from rwmh_cli.moves.families import Proposal
+from rwmh_cli.results.display import peaks_by_jump
+from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.wording import listed, span
+from rwmh_cli.warmup.adaptation import DENSE_DIMENSIONS, default_acceptance
+
+_STEP_DISTRIBUTIONS = {
+    "uniform": "the uniform distribution on (−1, 1)",
+    "normal": "the standard normal distribution",
+    "cauchy": "the standard Cauchy distribution",
+    "laplace": "the Laplace distribution with density exp(−|z|)/2",
+    "student_t": "Student's t distribution with {shape:g} degrees of freedom",
+    "triangular": "the triangular distribution on (−1, 1)",
+    "bactrian": "the Bactrian distribution with m = {shape:g} (Yang and Rodríguez 2013)",
+}
+_PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "numba": "Numba"}
+_MOST_NAMED = 8
+
+
+def methods(outcome: Outcome, versions: dict[str, str]) -> str:
+    study = outcome.study
+    assert study is not None
+    packages = listed([f"{name} {versions[key]}" for key, name in _PACKAGES.items()])
+    return " ".join(
+        [
+            f"We used the random-walk Metropolis algorithm (Metropolis et al. 1953) to sample {_target(study)}.",
+            *_steps(study),
+            *_scales(study),
+            *_lengths(study, outcome),
+            *_starts(study),
+            *_warmup(study, outcome),
+            *_stopping(study, outcome),
+            *_diagnostics(study, outcome),
+            *_tuning(outcome),
+            *_exact(outcome),
+            f"The software was rwmh {versions['rwmh']}, with {packages}; the random seed was {study.seed}.",
+        ]
+    )
+
+
+def _joined(words: list[str], conjunction: str) -> str:
+    """Unlike in a finding, a short list is given whole."""
+    if len(words) > _MOST_NAMED:
+        words = [*words[: _MOST_NAMED - 1], f"{len(words) - _MOST_NAMED + 1:,} others"]
+    return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def _target(study: Study) -> str:
+    section, target = study.config["target"], study.targets[0]
+    dims = [f"{own.dim:,}" for own in study.targets]
+    if target.is_model:
+        source = "a log-density written in Python" if "python" in section else "the model stated in the configuration"
+        return f"the {dims[0]} parameters of {source}" if target.dim > 1 else f"the one parameter of {source}"
+    formula = " ".join(str(section.get("logpdf", "")).split())
+    name = f"the {target.label} distribution" if target.label.partition("(")[0] == section.get("name") else target.label
+    name = f"the density proportional to exp({formula})" if formula else name
+    if dims == ["1"]:
+        return name
+    largest = max(study.targets, key=lambda own: own.dim)
+    if formula or (largest.marginal(0) and largest.marginal(0) is largest.marginal(1)):
+        return f"{_joined(dims, 'or')} independent coordinates, each from {name}"
+    return f"{name} in {_joined(dims, 'or')} dimensions"
+
+
+def _distribution(proposal: Proposal) -> str:
+    name = proposal.family.name
+    return _STEP_DISTRIBUTIONS.get(name, f"the {proposal.label} family").format(shape=proposal.shape)
+
+
+def _steps(study: Study) -> Iterator[str]:
+    sources = _joined([_distribution(proposal) for proposal in study.proposals], "or")
+    if len(study.proposals) > 1:
+        sources += ", in separate runs"
+    many = any(target.dim > 1 for target in study.targets)
+    step = "sLz" if study.scales == "auto" and many else "sz"
+    drawn = "the coordinates of z are drawn independently" if many else "z is drawn"
+    yield f"From a point x the proposal was x + {step}, where s is the scale and {drawn} from {sources}."
+    parameters = study.targets[0].parameters
+    if any(own.constrained for own in parameters):
+        yield (
+            "Constrained parameters moved on the log or logit scale, with the Jacobian included, and are reported in "
+            "their own units."
+            if study.scales == "auto"
+            else "Proposals outside the parameters' bounds were rejected."
+        )
+
+
+def _aim(study: Study) -> str:
+    if study.target_acc:
+        return f"{study.target_acc:g}"
+    rates = dict.fromkeys(f"{default_acceptance(target.dim):.2f}" for target in study.targets)
+    return f"{min(rates)} to {max(rates)}, depending on the dimension" if len(rates) > 1 else min(rates)
+
+
+def _scales(study: Study) -> Iterator[str]:
+    if study.scales == "auto":
+        dims = [target.dim for target in study.targets]
+        tuning = f"s was tuned by Robbins–Monro updates toward an acceptance rate of {_aim(study)}"
+        if max(dims) == 1:
+            yield f"During warm-up, {tuning}; it was then frozen."
+            return
+        shape = "a regularised estimate of the target's covariance (Lam 2016)"
+        if min(dims) > DENSE_DIMENSIONS:
+            shape = "a diagonal matrix of the parameters' estimated variances"
+        elif max(dims) > DENSE_DIMENSIONS:
+            shape += f", kept diagonal above {DENSE_DIMENSIONS} dimensions"
+        yield f"During warm-up, L was fitted as the Cholesky factor of {shape}, and {tuning}; both were then frozen."
+    elif study.scales == "wide":
+        each = " for each family and dimension" if len(study.groups) > 1 else ""
+        yield (
+            f"A pilot run, whose draws were discarded, chose {study.scale_count} scales{each}, evenly spaced on a log "
+            "axis from high to low acceptance."
+        )
+    elif len(study.scales) > _MOST_NAMED:
+        yield f"We compared {len(study.scales):,} scales from {min(study.scales):g} to {max(study.scales):g}."
+    else:
+        verb = "scales were" if len(study.scales) > 1 else "scale was"
+        yield f"The {verb} {_joined([f'{scale:g}' for scale in study.scales], 'and')}."
+
+
+def _lengths(study: Study, outcome: Outcome) -> Iterator[str]:
+    chains = "one chain" if study.chains == 1 else f"{study.chains:,} chains"
+    length = span(cell.iterations for cell in outcome.cells)
+    after = " after warm-up" if any(cell.warmup for cell in outcome.cells) else ""
+    if study.scale_count > 1:
+        yield f"At each scale we ran {chains} of {length} iterations{after}; all scales used the same random numbers."
+    else:
+        yield f"{'Each run had' if len(outcome.cells) > 1 else 'We ran'} {chains} of {length} iterations{after}."
+    if _is_thinned(outcome):
+        spacing = span(cell.thin for cell in outcome.cells)
+        chosen = ", a spacing chosen from the dimension and the length of the run" if study.thin is None else ""
+        yield f"One state in {spacing} was kept{chosen}; acceptance and efficiency are given per step."
+
+
+def _is_thinned(outcome: Outcome) -> bool:
+    return any(cell.stored and cell.thin > 1 for cell in outcome.cells)
+
+
+def _starts(study: Study) -> Iterator[str]:
+    target = study.targets[0]
+    subject = "The chain" if study.chains == 1 else "Chains"
+    given = study.given_starts(target)
+    if np.isnan(given).all():
+        with np.errstate(all="ignore"):
+            exact = target.draw(np.full((1, target.dim), 0.5)) is not None
+        if exact:
+            yield f"{subject} started from {'an exact draw' if study.chains == 1 else 'exact draws'} of the target."
+        elif study.scales == "wide" and study.warmup != 0:
+            yield f"{subject} went on from the end of the pilot run, which began at random points of finite density."
+        else:
+            yield f"{subject} started at random, at {'a point' if study.chains == 1 else 'points'} of finite density."
+    elif (given == given[0, 0]).all():
+        where = " in every coordinate" if any(own.dim > 1 for own in study.targets) else ""
+        yield f"{subject} started at {given[0, 0]:g}{where}."
+    else:
+        rest = ", with the other coordinates drawn at random" if np.isnan(given).any() else ""
+        yield f"{subject} started at the values given in the configuration{rest}."
+
+
+def _warmup(study: Study, outcome: Outcome) -> Iterator[str]:
+    lengths = [cell.warmup for cell in outcome.cells]
+    if not any(lengths):
+        yield "No warm-up was discarded."
+    elif study.warmup is None and study.scales != "auto":
+        yield (
+            f"A warm-up of {span(lengths)} steps a chain was discarded; its length was doubled, up to a limit, until "
+            "every chain's log-density had stopped drifting."
+        )
+    else:
+        yield f"A warm-up of {span(lengths)} steps a chain was discarded."
+
+
+def _stopping(study: Study, outcome: Outcome) -> Iterator[str]:
+    if study.iterations is not None:
+        return
+    if study.scales == "wide":
+        rule = f"the 95% interval was within {SCALE_PRECISION:.1%} for the scale with acceptance {_aim(study)}"
+    else:
+        ess = "an effective sample size" if study.traces == "none" else "bulk and tail effective sample sizes"
+        rule = f"every parameter had {ess} of at least {study.min_ess:,} and an R-hat of at most {GOOD_RHAT}"
+    yield f"The stopping rule, checked at fixed iteration counts, required that {rule}."
+    if outcome.hit_limit:
+        yield f"{'At least one' if len(study.groups) > 1 else 'The'} run ended without meeting this rule."
+
+
+def _diagnostics(study: Study, outcome: Outcome) -> Iterator[str]:
+    batch_means = "bias-corrected batch means (Vats and Flegal 2022)"
+    if study.traces == "none":
+        yield (
+            f"Draws were not stored: effective sample sizes come from {batch_means}, and R-hat is the split R-hat "
+            "without rank normalisation."
+        )
+    else:
+        yield (
+            "We computed rank-normalised split R-hat and bulk and tail effective sample sizes (Vehtari et al. 2021), "
+            "truncating autocorrelations by Geyer's (1992) rule and limiting the effective sample size of a chain "
+            "that seldom moved to about its number of moves."
+        )
+        kept = [(cell.stored, kept_draws(cell.iterations, cell.thin)) for cell in outcome.cells]
+        if (stride := max(stored.stride_for(count) for stored, count in kept if stored)) > 1:
+            yield f"To bound memory, quantiles and rank-based diagnostics used as few as one draw in {stride:,}."
+    if outcome.summary["efficiency"].is_not_null().any():
+        averaged = ", averaged over the parameters" if any(target.dim > 1 for target in study.targets) else ""
+        source = f", from {batch_means} where these were long enough" if _is_thinned(outcome) else ""
+        yield f"Efficiency is the reciprocal of the integrated autocorrelation time of the mean{averaged}{source}."
+    if outcome.summary["acceptance_se"].is_not_null().any():
+        source = "the spread between chains" if study.chains >= CHAINS_FOR_SPREAD else "batch means"
+        yield f"Standard errors of acceptance rates come from {source}."
+
+
+def _tuning(outcome: Outcome) -> Iterator[str]:
+    tuning = outcome.tuning
+    if tuning["scale"].is_not_null().any():
+        yield (
+            f"The scale with acceptance {tuning['target_acc'][0]:g} was read from a local polynomial fit of logit "
+            "acceptance against log scale; its 95% interval uses Student's t and allows for the error of interpolation."
+        )
+    if len(peaks := tuning.drop_nulls("best_scale")):
+        by_jump = sum(map(peaks_by_jump, peaks.to_dicts()))
+        if by_jump == len(peaks):
+            height = "log mean squared jump"
+        elif by_jump:
+            height = "log efficiency (or, where too few efficiencies could be estimated, log mean squared jump)"
+        else:
+            height = "log efficiency"
+        yield f"The best scale is the peak of a polynomial fit of {height} against log scale."
+        if untrusted := outcome.summary["trusted"].to_list().count(False):
+            yield (
+                f"The fit left out {untrusted:,} of the {len(outcome.cells):,} cells, whose chains misrepresented the "
+                "target."
+            )
+
+
+def _exact(outcome: Outcome) -> Iterator[str]:
+    if outcome.summary["exact_acceptance"].is_not_null().any():
+        yield "Exact acceptance rates are those of the stationary chain, computed by numerical integration."
+    if outcome.summary["exact_efficiency"].is_not_null().any():
+        where = ", for one dimension only," if any(cell.dim > 1 for cell in outcome.cells) else ""
+        yield (
+            f"Exact efficiencies and autocorrelations{where} come from a Galerkin approximation of the "
+            f"transition operator, and are left out where their estimated error exceeds {TOLERANCE:.1%}."
+        )

@@ -1,1 +1,0 @@
-"""Random streams, the chain loop and its compiled driver."""

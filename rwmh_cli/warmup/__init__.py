@@ -1,0 +1,1 @@
+"""The stages before sampling: starts, the pilot run, burn-in and tuning."""

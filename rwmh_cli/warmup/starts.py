@@ -1,0 +1,92 @@
+"""Where chains begin: the user's points, exact draws of the target, or dispersed points of finite density."""
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+
+from rwmh_cli.arrays import Floats
+from rwmh_cli.engine.chains import Chains
+from rwmh_cli.engine.mover import Mover
+from rwmh_cli.engine.streams import start_uniforms
+from rwmh_cli.errors import InputError
+from rwmh_cli.language.parameters import describe_point, to_free_scale, to_own_units
+from rwmh_cli.targets.target import Target
+
+_ATTEMPTS = 200
+_JUST_INSIDE = 1e-6
+_LONGEST_EXAMPLE = 200  # characters
+
+
+class StartError(InputError):
+    """No start of finite density."""
+
+
+@dataclass(frozen=True)
+class Start:
+    chains: Chains
+    exact: bool  # drawn from the target, so that there is nothing to burn in
+    notes: tuple[str, ...]
+
+
+def start_chains(mover: Mover, given: Floats, seed: int) -> Start:
+    """`given` is (chain, coordinate), with NaN where the choice is ours. Every scale starts from the same points."""
+    engine, target, free = mover.engine, mover.engine.target, np.isnan(given)
+    points, failing, exact = given, np.ones(len(given), bool), False
+    for attempt in range(_ATTEMPTS):
+        if free.any():
+            candidates, exact = _candidates(target, start_uniforms(seed, attempt, *given.shape), attempt)
+            points = np.where(free & failing[:, None], candidates, points)
+        placed = to_free_scale(target.parameters, points) if engine.transformed else points
+        inside = np.log(_JUST_INSIDE + 1e-13 * abs(points))  # on the free scale, and more than rounding
+        on_bound = np.isinf(placed) & ~free
+        chains = mover.place(np.where(on_bound, -np.sign(placed) * inside, placed))
+        logp = engine.logp(chains)[0]
+        failing = ~np.isfinite(logp + engine.kernel.program.constant)
+        if not failing.any():
+            moved = ", ".join(np.array(target.names)[on_bound.any(axis=0)][:5]) if on_bound.any() else ""
+            notes = (f"The start of {moved} was on a bound, and was moved just inside it.",) if moved else ()
+            return Start(chains, exact and bool(free.all()), notes)
+        if (fixed := failing & ~free.any(axis=1)).any():
+            chain = int(fixed.argmax())
+            state = "infinite" if logp[chain] > 0 else "zero or undefined (NaN)"
+            place = _locate(target, points[chain])
+            raise StartError(f"the density is {state} at {place}. {_start_advice(target, given)}")
+        if attempt == 0:
+            first_try = points[failing.argmax()]
+        if attempt == _ATTEMPTS - 2 and not failing.all() and free.all():
+            points = np.where(failing[:, None], points[failing.argmin()], points)
+            free = np.zeros_like(free)
+    raise StartError(
+        f"no point of finite density was found in {_ATTEMPTS} tries, such as {_locate(target, first_try)}. "
+        "Give the parameters their bounds, or give a start."
+    )
+
+
+def _candidates(target: Target, uniforms: Floats, attempt: int) -> tuple[Floats, bool]:
+    with np.errstate(all="ignore"):
+        if (exact := target.draw(uniforms)) is not None:
+            return exact, True
+        # Stan's default of (-2, 2) on the free scale, then ever wider and narrower ranges in turn.
+        reach = 2.0 * 1.2 ** (max(attempt - 20, 0) // 2 * (1 if attempt % 2 else -0.2))
+        return to_own_units(target.parameters, reach * (2 * uniforms - 1)), False
+
+
+def _start_advice(target: Target, given: Floats) -> str:
+    """A flat list with a number for each parameter was most likely meant as one point."""
+    if not (len(given) == target.dim > 1 and (given == given[:, :1]).all() and (given != given[0]).any()):
+        return "Start where it is finite."
+    entries = []
+    for parameter in target.parameters:
+        numbers = ", ".join(f"{number:.10g}" for number in given[parameter.positions, 0])
+        entries.append(f"{parameter.name}: {numbers if parameter.size is None else f'[{numbers}]'}")
+    by_name = textwrap.shorten(", ".join(entries), _LONGEST_EXAMPLE, placeholder=" ...")
+    return (
+        "A list is one start a chain, so each of its numbers was used for every parameter. "
+        f"To give one point, write start: {{{by_name}}}."
+    )
+
+
+def _locate(target: Target, point: Floats) -> str:
+    line = target.culprit(point)
+    return describe_point(target.names, point) + (f" (see '{line}')" if line else "")
