@@ -174,8 +174,8 @@ def diagnose(
     """Check draws from any sampler."""
     from rwmh_cli import api
     from rwmh_cli.cli import terminal
-    from rwmh_cli.readers.cells import DECIMAL_MARKS
     from rwmh_cli.readers.draws import read_draws
+    from rwmh_cli.readers.fields import DECIMAL_MARKS
     from rwmh_cli.results.outside_patterns import with_patterns_noted
 
     endings = _formats(formats) or ["png"]

@@ -26,7 +26,7 @@ from rwmh_cli.config.forms import (
     word,
 )
 from rwmh_cli.moves.families import FAMILIES
-from rwmh_cli.readers.cells import DECIMAL_MARKS
+from rwmh_cli.readers.fields import DECIMAL_MARKS
 from rwmh_cli.targets.named import NAMED_TARGETS
 
 MOST_CELLS = 10_000

@@ -22,8 +22,8 @@ from rwmh_cli.config.settings import (
 from rwmh_cli.errors import InputError, KeywordError, suggest
 from rwmh_cli.language.parameters import RESERVED_NAMES
 from rwmh_cli.language.syntax import Text
-from rwmh_cli.readers.cells import DECIMAL_MARKS, folded
 from rwmh_cli.readers.data import Stated, Table
+from rwmh_cli.readers.fields import DECIMAL_MARKS, folded
 from rwmh_cli.targets.model import Declaration, formula_target, model_target, python_target
 from rwmh_cli.targets.named import NAMED_TARGETS
 from rwmh_cli.targets.python import PythonDensity, PythonFile

@@ -10,8 +10,8 @@ import polars as pl
 
 from rwmh_cli.arrays import Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.readers.cells import MISSING, MISSING_VALUE, listed, matches, quoted
 from rwmh_cli.readers.draw_csv import DrawFile
+from rwmh_cli.readers.fields import MISSING, MISSING_VALUE, listed, matches, quoted
 
 _CHAIN = re.compile(r"\.?(chain|walker)([ _.]?(id|idx|index|no|number|_))?", re.I)
 _ITERATION = re.compile(r"\.?(iteration|draw)|iter__", re.I)

@@ -17,7 +17,7 @@ import numpy as np
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.errors import InputError
 from rwmh_cli.process.forks import require_working_polars
-from rwmh_cli.readers.cells import MISSING, MISSING_VALUE, NUMBER, Notation, folded, matches, quoted, respelt
+from rwmh_cli.readers.fields import MISSING, MISSING_VALUE, NUMBER, Notation, folded, matches, quoted, respelt
 
 if TYPE_CHECKING:
     import polars as pl

@@ -12,7 +12,7 @@ import polars as pl
 
 from rwmh_cli.arrays import Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.readers.cells import MISSING, NUMBER, THOUSANDS, Notation, matches
+from rwmh_cli.readers.fields import MISSING, NUMBER, THOUSANDS, Notation, matches
 from rwmh_cli.readers.header import find_header
 from rwmh_cli.readers.rows import Header, decode
 

@@ -10,8 +10,8 @@ import polars as pl
 from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError, suggest
 from rwmh_cli.readers.bookkeeping import is_needed, parameters_and_chains
-from rwmh_cli.readers.cells import listed, quoted, respelt
 from rwmh_cli.readers.draw_csv import DrawFile, read_csv_draws
+from rwmh_cli.readers.fields import listed, quoted, respelt
 
 
 @dataclass(frozen=True)

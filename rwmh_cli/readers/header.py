@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from rwmh_cli.errors import InputError
-from rwmh_cli.readers.cells import NAN_MARKS, NUMBER, folded, quoted
+from rwmh_cli.readers.fields import NAN_MARKS, NUMBER, folded, quoted
 from rwmh_cli.readers.rows import COMMENT, Header, split
 
 _VALUE = re.compile("|".join([NUMBER, "(?i:[-+]?inf)", *filter(None, NAN_MARKS)]))

@@ -10,7 +10,7 @@ import polars as pl
 
 from rwmh_cli.arrays import Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.readers.cells import ERROR_VALUE, MISSING_VALUE, Notation, matches, proven_mark, quoted
+from rwmh_cli.readers.fields import ERROR_VALUE, MISSING_VALUE, Notation, matches, proven_mark, quoted
 
 # A spreadsheet's #N/A or #DIV/0! at the start of a line is a cell.
 COMMENT = re.compile(rf"^(?!{ERROR_VALUE} *(?:[,;\t]|$))#.*", re.MULTILINE)

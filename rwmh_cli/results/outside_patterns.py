@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from rwmh_cli.analysis.interleaving import interleaving_lag
-from rwmh_cli.readers.cells import listed
 from rwmh_cli.readers.draws import OutsideDraws
+from rwmh_cli.readers.fields import listed
 
 
 def with_patterns_noted(found: OutsideDraws) -> OutsideDraws:
