@@ -137,7 +137,7 @@ def test_a_cell_that_mixes_shows_up_those_that_miss_a_mode(weight, distance, tra
     settings = {"scales": [1.5, 2.5, distance], "start": 0, "iterations": 50_000, "traces": traces, "seed": 1}
     result = sample(target=two_modes(weight, distance), **settings)
     assert result.summary["verdict"].to_list() == ["not converged", "not converged", "ok"]
-    assert f"Take a scale near {distance}" in said(result)
+    assert f"Take a scale of {distance}, the largest here" in said(result)
 
 
 def test_another_family_is_a_witness_too():
@@ -232,3 +232,38 @@ def test_small_far_modes_on_both_sides_are_missed_by_the_known_sd():
 def test_good_chains_pass_38_times_in_40(config):
     passed = sum((sample(**config, seed=seed).summary["verdict"] == "ok").to_numpy() for seed in range(40))
     assert passed.min() >= 38
+
+
+@pytest.mark.parametrize("traces", ["csv", "none"])
+@pytest.mark.parametrize(
+    ("distance", "settings"),
+    [(12, {"scales": 2.6, "start": [0, 12]}), (9, {"start": [0, 0, 9, 9]})],
+    ids=["given", "tuned"],
+)
+def test_a_mode_that_chains_left_in_warm_up_is_not_forgotten(distance, settings, traces):
+    for seed in range(25):
+        result = sample(target=two_modes(0.5, distance), **settings, iterations=5000, traces=traces, seed=seed)
+        if result.summary["verdict"][0] == "ok":
+            assert result.cells[0].overview().values.std() > distance / 4
+
+
+def test_a_jump_to_an_equal_mode_is_no_walk_in_and_names_no_winner():
+    results = [sample(target=two_modes(0.5, 20), scales=[2, 5], start=0, chains=1, warmup=0, seed=s) for s in range(20)]
+    assert any("disagree" in said(result) for result in results)
+    assert not any("walk in" in said(result) for result in results)
+
+
+def test_a_walk_in_at_any_scale_gets_a_warm_up_as_its_cure():
+    result = sample(scales=[0.5, 30], start=100, warmup=0, iterations=50_000, seed=1)
+    assert result.summary["verdict"].to_list() == ["not converged"] * 2 and "Raise warmup" in said(result)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_models_heavy_tails_keep_efficiency_from_naming_a_best_scale(seed):
+    def grid(df):
+        target = {"data": {"df": df}, "parameters": ["x"], "model": "x ~ student_t(df, 0, 1)"}
+        return sample(target=target, scales="wide", iterations=20_000, seed=seed)
+
+    finite, infinite = grid(3), grid(1)
+    assert "may be 0 in the limit" in said(finite) and finite.tuning["best_efficiency"][0] is None
+    assert 4 < finite.tuning["best_scale"][0] < 8 and infinite.tuning["best_scale"][0] is None

@@ -7,11 +7,15 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats
 
+ESS_OF_A_WITNESS = 50  # with less, a cell's range says little
+
 _HALF_WIDTH = 2.5  # of the stretch that a chain covers, in its own sds
 _MOST_CHAINS_PLACED = 1024  # the work grows with its square
 _CROSSINGS = 60  # a free walk's squared jumps add up to 6 times its variance
 _OUTSIDE = 5  # sds; under 1% of even a skewed distribution lies beyond
 _FAR_OUTSIDE = 15
+_OUTSIDE_WITHOUT_DRAWS = 10  # sds, for a single state
+_BEYOND_THE_DRAWS = 1.5  # times the distance of the farthest
 _NEAR_MARGIN = 3  # of log mass: a skewed tail is lower than this at 5 sds, and a mode with 5% of the mass is not
 _FAR_MARGIN = 7  # a mode with 0.1% of the mass doubles the variance from 30 sds away
 _WIDER = 1.5  # times the mean squared distance
@@ -47,6 +51,12 @@ class Whereabouts:
         settled = self.jumps >= _CROSSINGS * np.square(self.sds).sum(axis=1)
         return 2 * int(settled.sum()) > len(settled) and len(self.places()) > 1
 
+    @property
+    def centre_and_sd(self) -> tuple[Floats, Floats]:
+        """Of all the chains together, but with the typical chain's own sd, which one excursion does not widen."""
+        within = np.quantile(self.sds, 0.5, axis=0, method="lower")
+        return self.means.mean(axis=0), np.hypot(within, self.means.std(axis=0))
+
     def telling_coordinates(self, most: int) -> list[int]:
         """Those in which the chains differ most, compared with how far each ranges."""
         contrast = np.nan_to_num(self.means.std(axis=0) / self.sds.mean(axis=0))
@@ -71,6 +81,39 @@ class Sighting:
     coordinate: int
     mean: float
     sd: float
+
+
+def left_behind(visits: Floats, chains: Whereabouts, later_draws: Floats | None) -> tuple[int, float] | None:
+    """A coordinate and its value at an early visit that is far from the later draws, yet too high for a tail.
+
+    `visits` is (visit, chain, log-density and then coordinates). Any tail with a variance falls faster than the
+    square of the distance, while a mode that is as high as that would decide the variance.
+    """
+    logp, points = visits[..., 0], visits[..., 1:]
+    centre, sd = chains.centre_and_sd
+    below = above = _OUTSIDE_WITHOUT_DRAWS * sd
+    if later_draws is not None:
+        below, above = (_BEYOND_THE_DRAWS * abs(pick(later_draws, axis=(0, 1)) - centre) for pick in (np.min, np.max))
+    outside = ((points < centre - below) | (points > centre + above)) & (abs(points - centre) > _OUTSIDE * sd)
+    distances = np.where(outside, abs(points - centre) / sd, 0)
+    farthest = distances.max(axis=2)
+    # A chain that is outside on two visits running shows by their difference how wide the place is.
+    stayed = (farthest[1:] > 0) & (farthest[:-1] > 0) & (abs(np.diff(logp, axis=0)) < _NEAR_MARGIN)
+    widths = abs(np.diff(points, axis=0)) / math.sqrt(2)
+    stayed &= (widths < abs(points[1:] - centre) / _OUTSIDE).any(axis=2, where=outside[1:])
+    log_volumes = np.zeros(logp.shape)
+    log_volumes[1:] = np.where(stayed, np.log(np.fmax(widths / sd, 1)).sum(axis=2), 0)
+    log_shares = logp + log_volumes - np.median(chains.logp) + 2 * np.log(farthest)
+    if not (log_shares > 0).any():
+        return None
+    visit = np.unravel_index(np.nanargmax(log_shares), log_shares.shape)
+    k = int(distances[visit].argmax())
+    return k, float(points[visit][k])
+
+
+def began_low(first_logp: Floats, chains: Whereabouts) -> bool:
+    """Whether a chain began sampling lower than the chains ended. If none did, a far start is a mode, and no walk in."""
+    return bool(first_logp.min() < np.median(chains.logp) - _NEAR_MARGIN)
 
 
 class Witnesses:

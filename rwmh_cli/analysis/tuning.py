@@ -12,6 +12,8 @@ from rwmh_cli.arrays import Floats
 _NEIGHBOURS = 3  # on each side of a crossing
 _SHARPEST_BEND = 0.25  # of log scale against logit acceptance, assumed where the grid cannot show it
 _PEAK_DEPTH = 0.6  # the fit around a peak uses the points above this share of it
+_FEWEST_FOR_SCATTER = 16  # scales; on a coarser grid the curve's own bend looks like scatter
+_MEDIAN_RESIDUAL = 0.41  # from the smoothed curve, of points with a standard error of 1
 # In log scale. These three were chosen so that the interval covers the exact best scale of the named targets.
 _SHARED_NOISE_REACH = 0.1
 _MISFIT_OF_PEAK, _MISFIT_A_SQUARED_GAP = 0.01, 0.1
@@ -97,7 +99,9 @@ def find_peak(scales: Floats, heights: Floats, errors: Floats) -> Peak | None:
     x, y = np.log(scales[order]), np.log(heights[order])
     smooth = np.convolve(np.pad(y, 1, mode="edge"), [0.25, 0.5, 0.25], "valid") if len(y) > 8 else y
     top = int(smooth.argmax())
-    low = np.flatnonzero(smooth < smooth[top] + math.log(_PEAK_DEPTH))
+    # Where the points scatter more than their errors say, one lucky point must not pass for a sharp peak.
+    scatter = float(np.median(abs(y - smooth))) / _MEDIAN_RESIDUAL if len(y) > _FEWEST_FOR_SCATTER else 0.0
+    low = np.flatnonzero(smooth < smooth[top] + math.log(_PEAK_DEPTH) - 3 * scatter)
     first = min(low[low < top].max(initial=-1) + 1, max(min(top - 1, len(y) - 3), 0))
     stop = max(low[low > top].min(initial=len(y)), min(max(top + 2, 3), len(y)))
     x, y = x[first:stop], y[first:stop]
@@ -106,7 +110,7 @@ def find_peak(scales: Floats, heights: Floats, errors: Floats) -> Peak | None:
     best = int(curve(fine).argmax())
     if best in (0, len(fine) - 1):
         return None
-    half_width = _peak_half_width(x, y, errors[order][first:stop], curve, fine[best])
+    half_width = _peak_half_width(x, y, np.maximum(errors[order][first:stop], scatter), curve, fine[best])
     scale, low_end, high_end = np.exp(fine[best] + half_width * np.array([0, -1, 1])).tolist()
     return Peak(scale, low_end, high_end, math.exp(curve(fine[best])))
 

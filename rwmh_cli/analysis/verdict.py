@@ -19,6 +19,7 @@ class Check(Enum):
     ON_BOUND = auto()  # draws crowd the last floats before a bound
     FROZEN = auto()  # a chain never moved
     WALK_IN = auto()  # the way in from the start is among the draws, and matters
+    LEFT_BEHIND = auto()  # a chain was in a mode early on, and never came back
     OTHER_CELLS = auto()  # another cell found mass where this one has none
     DISAGREEMENT = auto()  # the chains differ by more than their slowness explains
     KNOWN_VALUES = auto()  # the draws miss the target's own mean, sd or quantiles
@@ -59,11 +60,14 @@ def verdict(failures: tuple[Failure, ...], chains: int, step_fault: str | None, 
     failed = {failure.check: failure for failure in failures}
     if not failed:
         return "ok"
+    if Check.ROUNDING in failed:
+        return "not converged"
     if Check.FROZEN in failed and len(failed[Check.FROZEN].names) == chains:
         return "never moved"
-    if failed.keys() & {Check.FILE, Check.ROUNDING, Check.ON_BOUND}:
+    if failed.keys() & {Check.FILE, Check.ON_BOUND}:
         return "not converged"
-    if step_fault:
+    # Chains that mix well once they have arrived need a warm-up, and not another scale.
+    if step_fault and failed.keys() - {Check.WALK_IN, Check.MOMENTS}:
         return step_fault
     if misshapen:
         return "wrong shape"

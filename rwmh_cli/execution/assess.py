@@ -10,7 +10,7 @@ import numpy as np
 from rwmh_cli.analysis import batches, known, mixing
 from rwmh_cli.analysis.diagnostics import Diagnostics, count_moves, diagnose, judged_columns
 from rwmh_cli.analysis.mixing import Named, WalkIn
-from rwmh_cli.analysis.places import Whereabouts
+from rwmh_cli.analysis.places import ESS_OF_A_WITNESS, Whereabouts, began_low, left_behind
 from rwmh_cli.analysis.shape import misshapen_coordinates
 from rwmh_cli.analysis.tails import has_mean, tail_slowdown
 from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, Check, Failure, in_order
@@ -42,6 +42,7 @@ class Sampled:
     factor: Floats | None
     transformed: bool
     exact_start: bool
+    visits: Floats | None  # (visit, scale, chain, log-density and coordinates), the last where sampling began
 
 
 @dataclass(frozen=True)
@@ -112,8 +113,8 @@ class Assessment:
     def rounding_wall(self) -> str | None:
         """A wall belongs to the target, so it is looked for once, in the cell whose steps suit best."""
         target, sampled = self._target, self._sampled
-        if not target.terms:  # only the user's own formulas can be looked into
-            return None
+        if not (target.terms or target.is_model):
+            return None  # a named target's density is ours, and has no such wall
         cell = int(np.nan_to_num(abs(self.acceptance.rates - _USUAL_RATE)).argmin())
         points = sampled.last.reshape(-1, target.dim)
         if sampled.draws is not None:
@@ -178,8 +179,7 @@ class Assessment:
         yield from mixing.shortfalls(columns, needed, most_tail_ess)
         if not self._is_merely_slow(cell, estimates):
             yield mixing.high_rhat(columns, Check.DISAGREEMENT, BAD_RHAT)
-        if not self._sampled.exact_start:
-            yield mixing.walk_in_failure(self._walks_in(cell, estimates), columns)
+        yield from self._of_the_start(cell, estimates, columns)
         if draws is not None:
             uneven: Named = {}
             for name, k in positions.items():
@@ -188,6 +188,19 @@ class Assessment:
                 if not excused and mixing.hangs_on_stretches(columns[name], draws[..., k]):
                     uneven[name] = columns[name]
             yield mixing.moments_failure(uneven)
+
+    def _of_the_start(self, cell: int, estimates: _Estimates, columns: Named) -> Iterator[Failure | None]:
+        visits, draws, chains = self._sampled.visits, estimates.draws, self._whereabouts(cell)
+        if self._sampled.exact_start:
+            return
+        if visits is None or len(visits[-1, cell]) < self._study.chains or began_low(visits[-1, cell, :, 0], chains):
+            yield mixing.walk_in_failure(self._walks_in(cell, estimates), columns)
+        # A chain that has not mixed has not shown what its range is.
+        if visits is not None and all(own.ess_bulk >= ESS_OF_A_WITNESS for own in columns.values()):
+            later = None if draws is None else draws[:, draws.shape[1] // 2 :, : self._target.dim]
+            if found := left_behind(visits[:, cell], chains, later):
+                k, value = found
+                yield Failure(Check.LEFT_BEHIND, (self._target.names[k],), value)
 
     def _is_merely_slow(self, cell: int, estimates: _Estimates) -> bool:
         # Only steps of one size in every coordinate share the squared jump evenly.

@@ -3,6 +3,7 @@
 Between any two calls of `advance`, `state` is plain data that holds all that has happened, so it is the checkpoint.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -31,6 +32,7 @@ from rwmh_cli.warmup.adaptation import Adaptation
 from rwmh_cli.warmup.burn_in import LONGEST, BurnIn
 from rwmh_cli.warmup.pilot import Pilot
 from rwmh_cli.warmup.starts import StartError, start_chains
+from rwmh_cli.warmup.visits import next_visit, with_visit
 
 _STAGE_NAMES = {Pilot: "pilot run", BurnIn: "warm-up", Adaptation: "tuning"}
 
@@ -45,6 +47,7 @@ class GroupState:
     factor: Floats | None = None
     warmups: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     improper: bool = False
+    visits: Floats | None = None  # None from an exact start
     settled: bool = True  # whether tuning found a stable shape
     preview: Floats | None = None  # (scale, state, parameter)
     draws: int = 0  # kept so far, a lane
@@ -130,6 +133,7 @@ class GroupRun:
                 factor=state.factor,
                 transformed=engine.transformed,
                 exact_start=state.exact_start,
+                visits=state.visits,
             )
             self._assessment = Assessment(self.study, self.group.target, sampled)
         return self._assessment
@@ -145,7 +149,13 @@ class GroupRun:
             else:
                 self._sample()
             return
-        stage.advance(self._mover, state.chains)
+        due = math.inf if state.visits is None or isinstance(stage, Pilot) else next_visit(state.visits)
+        if isinstance(stage, BurnIn):
+            stage.advance(self._mover, state.chains, due)
+        else:
+            stage.advance(self._mover, state.chains)
+        if state.chains.steps >= due:
+            state.visits = with_visit(state.visits, self.engine, state.chains)
         if not stage.done:
             return
         if isinstance(stage, Pilot):
@@ -185,6 +195,8 @@ class GroupRun:
 
     def _begin_sampling(self) -> None:
         state, engine = self.state, self.engine
+        if state.visits is not None and state.stage is not None:
+            state.visits = with_visit(state.visits, engine, state.chains)
         state.stage = None
         engine.set_scales(state.chains, state.scales[:, None])
         engine.begin(state.chains, self.study.seed, Purpose.SAMPLING)
@@ -239,4 +251,5 @@ def _start(study: Study, mover: Mover) -> GroupState:
         start = start_chains(mover, study.given_starts(mover.engine.target), study.seed)
     except StartError as error:
         raise study.document.error(("target" if study.start is None else "start",), str(error)) from None
-    return GroupState(start.chains, start.exact, list(start.notes))
+    visits = None if start.exact else with_visit(None, mover.engine, start.chains)
+    return GroupState(start.chains, start.exact, list(start.notes), visits=visits)

@@ -13,6 +13,8 @@ from rwmh_cli.warmup.adaptation import default_acceptance
 
 SCALE_PRECISION = 0.002
 _SHARE_FOR_A_CLOSER_LOOK = 1 / 4  # of the limit on iterations
+_DOUBTFUL_K = 0.25  # a Pareto k within two standard errors of having no variance, at an ESS of 1,000
+_ESS_TO_SETTLE_A_TAIL = 4000
 _LEAST_WIDE_STEPS = 400_000  # a cell, for a smooth efficiency curve
 _LONGEST_LEAP = 16
 
@@ -41,8 +43,10 @@ def next_check(study: Study, dim: int, scales: Floats, assessment: Assessment) -
 def _needs_a_closer_look(assessment: Assessment) -> bool:
     """A rare event or a long tail has a fine ESS well before it has been seen often enough to have a true MCSE."""
     cell = assessment.cells[0]
-    rough = any(own.variance_error > ROUGH_VARIANCE and has_variance(own.pareto_k) for own in cell.diagnostics)
-    return (rough and not assessment.infinite_variance) or bool(cell.unseen)
+    finite = [own for own in cell.diagnostics if has_variance(own.pareto_k) and not assessment.infinite_variance]
+    rough = any(own.variance_error > ROUGH_VARIANCE for own in finite)
+    tail_in_doubt = any(own.pareto_k > _DOUBTFUL_K and own.ess_tail < _ESS_TO_SETTLE_A_TAIL for own in finite)
+    return rough or tail_in_doubt or bool(cell.unseen)
 
 
 def _rung_from(iterations: float) -> int:

@@ -19,7 +19,7 @@ class Options:
     modes_unknown: bool = True
     chains_apart: bool = False  # each kept to a place of its own, which a longer run would hardly change
     warmup: str = "Discard more of the start"  # how to leave the start behind
-    better: str = ""  # a trusted cell of the same curve that did better
+    better: str = ""  # a sentence that points to the curve's best cell
 
 
 def reasons(failures: tuple[Failure, ...], whereabouts: Whereabouts, names: tuple[str, ...]) -> str:
@@ -47,6 +47,11 @@ def reason(failure: Failure) -> str:
             )
         case Check.WALK_IN:
             return f"The draws include the walk in from a start {value:,.0f} sds away in {names[0]}, which biases them."
+        case Check.LEFT_BEHIND:
+            return (
+                f"Early on, a chain was at {names[0]} = {value:.4g}, where the density is too high for a tail, but the "
+                "later draws never go near it. They may miss a mode."
+            )
         case Check.DISAGREEMENT:
             return (
                 f"The chains, or their halves, disagree: R-hat is {_above(value)} for {names[0]}, over {limit}{others}."
@@ -59,13 +64,13 @@ def reason(failure: Failure) -> str:
             )
         case Check.STICKY_TAIL:
             return (
-                f"In a tail of {names[0]} the chain moves {value:,.0f} times as seldom as overall, over "
-                f"{limit:g}{others}."
+                f"The chain sticks in a tail of {names[0]}{others}: it is {value:,.0f} times as slow there as overall, "
+                f"and the limit is {limit:g}."
             )
         case Check.MOMENTS:
             return (
-                f"A few long stays far out decide the {detail} of {names[0]}: its ESS is {_below(value)}, where the "
-                f"bulk ESS calls for {limit:,.0f}{others}."
+                f"A few long stays far out decide the {detail} of {names[0]}{others}. The ESS of the {detail} is "
+                f"{_below(value)}, under a quarter of the bulk ESS ({limit:,.0f})."
             )
         case Check.UNDEFINED if detail:
             return f"ESS, MCSE and R-hat are undefined for {listed(names)}: {detail}."
@@ -116,6 +121,8 @@ def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshap
     rescale = (
         "Tuning missed: remove target_acc or warmup, or check the priors." if options.tuned else "Take a {} scale."
     )
+    if Check.WALK_IN in failed:
+        rescale += f" {options.warmup}."
     match verdict:
         case "never moved":
             step = "Give a scale above 0." if acceptance > 0.5 else rescale.format("far smaller")
@@ -149,7 +156,7 @@ def _cure_for_cause(check: Check, options: Options) -> str:
     if check is Check.WALK_IN:
         return f"{options.warmup}."
     if options.better:
-        return f"Take a scale near {options.better}."
+        return options.better
     if options.modes_unknown and options.chains_apart:
         return (
             "The target has several modes, or is improper, and these draws cannot say how the mass is shared: a lower "
@@ -157,7 +164,7 @@ def _cure_for_cause(check: Check, options: Options) -> str:
         )
     if check is Check.FROZEN:
         return "It may be on a narrow spike. Start it elsewhere, or take smaller steps."
-    if check is Check.OTHER_CELLS:
+    if check in (Check.OTHER_CELLS, Check.LEFT_BEHIND):
         return "Look for several modes: try other starts, and larger steps."
     if options.modes_unknown:
         return f"Look for several modes or an improper target, or {options.longer}."

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.analysis.tuning import Peak, find_crossing, find_peak, read_off
 from rwmh_cli.arrays import Floats
 from rwmh_cli.exact.one_dimension import never_mixes
@@ -18,6 +19,8 @@ from rwmh_cli.results.wording import cell_name, steps_name
 Row = dict[str, Any]
 
 _LEAST_SCALES_FOR_TUNING = 5
+_NO_FOURTH_MOMENT = 0.25  # a Pareto k; a random walk's autocorrelation time is then infinite
+_CELLS_FOR_A_TAIL = 3
 _TOP_OF_JUMPS = 0.8  # the share of the largest squared jump above which a cell is near the peak
 _NOISE_OF_JUMPS = 2.5  # a squared jump's relative error, times the root of the count of accepted steps
 
@@ -51,9 +54,25 @@ class Curve:
         return never_mixes(marginal, self.run.group.proposal)
 
     @cached_property
+    def _pareto_k(self) -> float:
+        """The heaviest tail of a target that is not known, as the typical cell saw it. NaN without traces."""
+        target = self.run.group.target
+        seen = np.array([[own.pareto_k for own in cell.assessed.diagnostics[: target.dim]] for cell in self.judgements])
+        seen = seen[np.isfinite(seen).all(axis=1)]
+        if target.marginal(0) or len(seen) < _CELLS_FOR_A_TAIL:
+            return math.nan
+        return float(np.median(seen, axis=0).max())
+
+    @property
+    def has_heavy_tails(self) -> bool:
+        return self._pareto_k > _NO_FOURTH_MOMENT
+
+    @cached_property
     def efficiencies(self) -> Floats:
         """Those that may be compared."""
-        return np.array([math.nan if self.never_mixes else own.efficiency for own in self.judgements])
+        return np.array(
+            [math.nan if self.never_mixes or self.has_heavy_tails else own.efficiency for own in self.judgements]
+        )
 
     @cached_property
     def jumps(self) -> Floats:
@@ -94,7 +113,7 @@ class Curve:
     def peak(self) -> Peak | None:
         """Of the efficiency or, where that is not measured, of the squared jump."""
         assessment, scales = self.run.assessment(), self.run.state.scales
-        if assessment.infinite_variance:
+        if assessment.infinite_variance or not has_variance(self._pareto_k):
             return None
         with np.errstate(all="ignore"):
             if self.has_efficiency:

@@ -10,7 +10,7 @@ from rwmh_cli.analysis.verdict import Check
 from rwmh_cli.results.advice import Options, cure, reason, reasons
 from rwmh_cli.results.curve import Curve
 from rwmh_cli.results.judgement import Judgement
-from rwmh_cli.results.wording import listed, span
+from rwmh_cli.results.wording import listed, span, three_digits
 
 LONGEST_SUMMARY_SHOWN = 12  # a larger grid is described by its tuning table
 
@@ -71,6 +71,9 @@ def _compare_cells(points: list[_Point]) -> Iterator[str]:
     if not ranked:
         return
     best = ranked[0]
+    if sum(point.judgement.trusted for point in points) == 1:
+        yield f"Only {best.name} can be trusted, so there is nothing to compare it with."
+        return
     among = "Of the cells that can be trusted, " if not all(point.judgement.trusted for point in points) else ""
     sentences = [f"{among}{best.name} did best, with {1 / best.efficiency:,.1f} steps for each independent draw."]
     if not among and best.name.startswith("the "):
@@ -100,7 +103,9 @@ def _close_call(ranked: list[_Point], names: list[str]) -> Iterator[str]:
 
 def _compare_peaks(curves: list[Curve]) -> Iterator[str]:
     rows = [(curve, curve.tuning) for curve in curves if curve.peak and curve.tuning]
-    if by_jump := [curve.name for curve, _ in rows if not curve.has_efficiency and not curve.never_mixes]:
+    if by_jump := [
+        curve.name for curve, _ in rows if not (curve.has_efficiency or curve.never_mixes or curve.has_heavy_tails)
+    ]:
         yield (
             f"With {listed(by_jump)}, the run is too short to estimate efficiency, so the best scale is the one with "
             "the largest mean squared jump."
@@ -119,8 +124,8 @@ def _compare_peaks(curves: list[Curve]) -> Iterator[str]:
         curve, row = measured[0]
         sentence = (
             f"The most efficient scale is {curve.at(row['best_scale'], 3)}, with acceptance "
-            f"{row['best_acceptance']:.2g}. Its 95% interval is {row['best_scale_low']:.3g} to "
-            f"{row['best_scale_high']:.3g}."
+            f"{row['best_acceptance']:.2g}. Its 95% interval is {three_digits(row['best_scale_low'])} to "
+            f"{three_digits(row['best_scale_high'])}."
         )
         if (share := row.get("efficiency", math.nan) / row["best_efficiency"]) > 0:
             sentence += f" Aiming for {row['target_acc']:g} keeps {min(share, 1):.0%} of that efficiency."
@@ -176,9 +181,19 @@ def _missed_optima(curves: list[Curve]) -> Iterator[str]:
             "every scale: rare stays in a tail or on a spike grow ever longer, and a simulated value falls as the "
             "run goes on." + (stand_in if any(curve.tuning and curve.peak for curve in stuck) else "")
         )
+    if heavy := [curve.name for curve in curves if curve.has_heavy_tails and len(curve.cells) > 1]:
+        yield (
+            f"With {listed(heavy)}, the draws' tails are so heavy that efficiency may be 0 in the limit, so no cell is "
+            "judged by it. Where the variance is finite, the best scale is the one with the largest mean squared jump."
+        )
     for curve in curves:
         exact, scales = curve.cells[0].exact, curve.run.state.scales
-        if curve.run.study.scales == "auto" or (curve.tuning and curve.peak) or curve.never_mixes:
+        if (
+            curve.run.study.scales == "auto"
+            or (curve.tuning and curve.peak)
+            or curve.never_mixes
+            or curve.has_heavy_tails
+        ):
             continue
         best = exact.best() if exact else None
         if best and not (abs(scales / best.scale - 1) < 0.1).any():
@@ -247,7 +262,7 @@ def _explained(point: _Point, named: bool) -> str:
 
 def _options(point: _Point) -> Options:
     curve, assessed = point.curve, point.judgement.assessed
-    run, best = curve.run, curve.best_cell
+    run = curve.run
     enough = run.iterations * min(max(1.5 * assessed.needed_ess / max(assessed.least_ess, 1), 2), 20)
     resume = f"go on with --resume --set iterations={float(f'{enough:.1g}'):.0f}"
     warmup = max(2 * curve.cells[point.position].warmup, run.iterations // 2)
@@ -257,8 +272,17 @@ def _options(point: _Point) -> Options:
         modes_unknown=run.group.target.is_model,
         chains_apart=point.judgement.failed(Check.DISAGREEMENT) and assessed.whereabouts.are_apart,
         warmup=f"Set warmup: {warmup}" if run.study.warmup is None else "Raise warmup, or leave it out",
-        better="" if best is None else f"{curve.cells[best].scale:.4g}, which did best",
+        better=_better_scale(curve),
     )
+
+
+def _better_scale(curve: Curve) -> str:
+    if curve.best_cell is None:
+        return ""
+    scale = curve.cells[curve.best_cell].scale
+    if scale == curve.run.state.scales.max():
+        return f"Take a scale of {scale:.4g}, the largest here, or a still larger one."
+    return f"Take a scale near {scale:.4g}, which did best."
 
 
 def _start(curves: list[Curve]) -> Iterator[str]:

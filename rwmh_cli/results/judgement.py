@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.analysis.places import Spread, Witnesses
+from rwmh_cli.analysis.places import ESS_OF_A_WITNESS, Spread, Witnesses
 from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.analysis.verdict import HIGH_ACCEPTANCE, LOW_ACCEPTANCE, Check, Failure, in_order, is_trusted, verdict
 from rwmh_cli.execution.assess import CellAssessment
@@ -13,7 +13,6 @@ from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.wording import cell_name, rough
 
-_ESS_OF_A_WITNESS = 50
 _ERROR_WITHOUT_DRAWS = 3  # times a normal's, for a variance whose tails were not seen
 _PLAINLY_LONGER = 3  # times the squared jump
 _NEAR_BEST = 0.7  # of a scale
@@ -84,7 +83,7 @@ def _spread(assessed: CellAssessment, compared: np.ndarray) -> Spread:
     )
     compared = compared & (sd > 0) & [has_variance(own.pareto_k) for own in parameters]
     error = np.where(np.isnan(error), _ERROR_WITHOUT_DRAWS * np.sqrt(2 / ess), error)
-    mixed = is_trusted(assessed.failures) & (ess >= _ESS_OF_A_WITNESS)
+    mixed = is_trusted(assessed.failures) & (ess >= ESS_OF_A_WITNESS)
     return Spread(mean, np.where(compared, sd, np.nan), np.where(mixed, error, np.nan), assessed.whereabouts)
 
 

@@ -23,10 +23,14 @@ def span(counts: Iterable[int]) -> str:
 
 def rough(mean: float, sd: float) -> str:
     """A mean with its sd, to the sd's second digit."""
-    if not 0 < sd < math.inf:
+    if not 16 * math.ulp(mean) < sd < math.inf:  # less is rounding
         return f"{mean:.6g}"
     place = math.floor(math.log10(sd)) - 1
     return f"{round(mean, -place) + 0.0:.12g} ± {round(sd, -place):.12g}"
+
+
+def three_digits(value: float) -> str:
+    return f"{float(f'{value:.3g}'):g}"
 
 
 def steps_name(study: Study, cell: Cell) -> str:

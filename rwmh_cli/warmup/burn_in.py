@@ -42,14 +42,15 @@ class BurnIn:
     def planned(self) -> int:
         return self.fixed_length or max(self.window_end, SHORTEST)
 
-    def advance(self, mover: Mover, chains: Chains) -> None:
+    def advance(self, mover: Mover, chains: Chains, pause: float) -> None:
+        """One piece, which ends at step `pause` at the latest."""
         if self.fixed_length is not None:
-            mover.move(chains, mover.next_stop(chains, self.fixed_length))
+            mover.move(chains, mover.next_stop(chains, int(min(self.fixed_length, pause))))
             self.lengths[:], self.done = chains.steps, chains.steps == self.fixed_length
             return
         window = self.window_end if self.window_end < SHORTEST else self.window_end // 2
         look_at = self.window_end - window + (self.looks_taken + 1) * window // _LOOKS
-        mover.move(chains, mover.next_stop(chains, look_at))
+        mover.move(chains, mover.next_stop(chains, int(min(look_at, pause))))
         if chains.steps == look_at:
             self.looks[..., self.looks_taken] = mover.engine.logp(chains)
             self.looks_taken += 1
