@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 _MOST_CHOICES_LISTED = 24
-_LETTERS_A_SLIP = (4, 9)  # the shortest words in which one slip, and two, still leave the word plain
+_LETTERS_FOR_ONE_SLIP, _LETTERS_FOR_TWO_SLIPS = 4, 9  # the shortest words that so many slips still leave plain
+_LONGEST_COMPARED = 100  # characters; the comparison of a whole line of text would be slow
 
 
 class InputError(ValueError):
@@ -34,19 +35,27 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that the word is a misspelling of, if any. Case and punctuation do not count."""
-    typed, best, fewest = _letters(word[:100]), None, len(_LETTERS_A_SLIP) + 1
+    word = word[:_LONGEST_COMPARED]
+    typed, slips = _letters(word), {}
     for choice in choices:
-        letters = _letters(choice)
-        allowed = sum(max(len(typed), len(letters)) >= length for length in _LETTERS_A_SLIP)
+        letters, allowed = _letters(choice), _slips_allowed(word, choice)
         if sorted(typed) == sorted(letters):
             allowed = max(allowed, 1)
         elif typed[:1] != letters[:1] or _marks(word) != _marks(choice):
             continue  # asin is not sin, nor x2 x1, nor mu_a mu_b
-        for slips in range(min(allowed + 1, fewest)):
-            if _is_within(typed, letters, slips):
-                best, fewest = choice, slips
-                break
-    return best
+        if enough := [count for count in range(allowed + 1) if _is_within(typed, letters, count)]:
+            slips[choice] = enough[0]
+    return min(slips, key=slips.__getitem__, default=None)
+
+
+def _slips_allowed(word: str, choice: str) -> int:
+    """Parts that two names share earn no second slip: weibull_max is not weibull_min."""
+    parts = [re.split(r"[\W_]", name.casefold()) for name in (word, choice)]
+    shared = sum(map(len, set(parts[0]) & set(parts[1])))
+    length = max(len(_letters(word)), len(_letters(choice)))
+    if length - shared >= _LETTERS_FOR_TWO_SLIPS:
+        return 2
+    return 1 if length >= _LETTERS_FOR_ONE_SLIP else 0
 
 
 def _letters(word: str) -> str:

@@ -217,6 +217,23 @@ def test_bad_declarations(change, message):
         model("", **change)
 
 
+@pytest.mark.parametrize(("name", "column"), [("e", "E"), ("pi", "PI"), ("inf", "Inf")])
+def test_a_constant_is_never_taken_for_a_column_in_another_case(name, column):
+    data = DATA | {column: [1, 2, 3, 4]}
+    assert f"constant or the column '{column}'" in model(f"y ~ normal(sigma * {name}, 1)", data=data).refusal
+    for plain in (column, f"{name}()", f"{column} / {name}"):
+        assert model(f"y ~ normal(sigma * {plain}, 1)", data=data).refusal is None
+
+
+def test_another_distribution_is_no_misspelling():
+    with pytest.raises(InputError, match="Choose from"):
+        target_of("weibull_max")
+    with pytest.raises(InputError, match="Did you mean 'weibull_min'"):
+        target_of("weibul_mni")
+    with pytest.raises(InputError, match="Choose from"):
+        model("n ~ poisson_logit(sigma)")
+
+
 def test_a_model_that_would_blow_up_is_refused():
     lines = ["v0 = beta"] + [f"v{k + 1} = v{k}[i] + v{k}[j]" for k in range(60)]
     with pytest.raises(InputError, match="10,000 operations"):

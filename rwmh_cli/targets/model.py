@@ -15,6 +15,7 @@ from rwmh_cli.language.parameters import RESERVED_NAMES, Parameter, element_name
 from rwmh_cli.language.syntax import Node, Statement, Text, parse_formula, parse_model
 from rwmh_cli.language.tails import keep_tails
 from rwmh_cli.readers.data import Table
+from rwmh_cli.readers.fields import folded
 from rwmh_cli.targets.marginal import Marginal
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target
@@ -99,9 +100,24 @@ def model_target(
         reports=reports,
         terms=tuple(terms),
         is_model=True,
-        refusal=str(text.error(repeat.at, repeat.problem)) if repeat else None,
+        refusal=str(text.error(repeat.at, repeat.problem)) if repeat else _doubtful_constant(statements, scope),
         notes=unused_notes(declared, uses, _index_columns(statements, declarations, scope)),
     )
+
+
+def _doubtful_constant(statements: list[Statement], scope: Scope) -> str | None:
+    """A name finds its column in any letter case, so `e` beside an unused column `E` could be either."""
+    names = [node for s in statements for side in (s.left, s.right) for node in side.walk() if node.kind == "name"]
+    unused = set(scope.table.names if scope.table else ()) - {node.text for node in names}
+    twins = {folded(column): column for column in sorted(unused)}
+    for node in names:
+        name = node.text
+        if name in CONSTANTS and name in twins and name not in scope.names and not scope.is_column(node):
+            problem = f"'{name}' could be the constant or the column '{twins[name]}'."
+            return str(
+                scope.text.error(node.at, f"{problem} Write {name}() for the one, or {twins[name]} for the other.")
+            )
+    return None
 
 
 def _use(statement: Statement, term: Term, scope: Scope) -> Line:

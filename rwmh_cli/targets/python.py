@@ -110,6 +110,9 @@ class PythonDensity:
     def function(self) -> Callable[..., Any]:
         return self.source.loaded if isinstance(self.source, PythonFile) else self.source
 
+    def at(self, point: Floats) -> float:
+        return _one_number(self.function(np.array([point] if self.vectorized else point)))
+
 
 class Callback:
     """Serves the compiled loop through `exchange`: rows of lanes that hold the points and, last, the results.

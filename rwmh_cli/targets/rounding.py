@@ -14,56 +14,128 @@ import numpy as np
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.compiler.graph import Expr, Value, evaluate, in_order, positions_read, split_constant
 from rwmh_cli.language.parameters import to_free_scale, to_own_units
+from rwmh_cli.targets.python import PythonDensity
+from rwmh_cli.targets.python_walls import is_made_by_rounding, value_at
 from rwmh_cli.targets.target import Target
 
 _NOTICEABLE = 0.25  # a change in the log-density; one float's move is two to four times the typical rounding error
 _MARGIN = 2.0  # a point counts if its log-density is at most this far below the lowest draw's
 _VALUES = 1 << 17  # worked out for each of the three kinds of point, unless that leaves fewer than the fewest
 _FEWEST_POINTS, _MOST_POINTS = 8, 256
+_PYTHON_POINTS = 64  # of each kind: enough to cross a slanting wall, and few beside the calls of a run
 _VALUES_AT_ONCE = 1 << 21
 _STRETCHES = (0.01, 0.03, 0.1, 0.25)  # how far past an outermost draw to look, in standard deviations
 _FEWEST_FLOATS = 4  # in one standard deviation of a parameter
+_FROZEN_SHARE = 0.01  # draws that differ from the one before no oftener than this have explored no wall
 _TURN = 0.7  # radians from one draw towards another
 _LEFT_ALONE = ("as_float", "dot", "neg", "abs", "floor", "where", "less", "at_most", "equal", "both")
 _SMALLEST, _LARGEST = math.ulp(0.0), np.finfo(float).max
+_CURE = "Write that part on the log scale, with functions such as {}, or centre and rescale its numbers."
 
 
-def rounding_wall(target: Target, points: Floats) -> str | None:
-    """What to tell the user if (count, dim) draws press against a wall, or lie on steps, that rounding made."""
-    if not target.terms or not isinstance(log_density := split_constant(target.log_density)[0], Expr):
+def rounding_wall(target: Target, points: Floats, transformed: bool = True) -> str | None:
+    """What to tell the user if (count, dim) draws press against a wall, or lie on steps, that rounding made.
+
+    `transformed` says whether the chains moved on the free scale.
+    """
+    density = target.log_density
+    if not target.terms and not isinstance(density, PythonDensity):
         return None
-    work = sum(node.size or 1 for node in in_order([log_density]))
-    count = min(max(_VALUES // work, _FEWEST_POINTS), _MOST_POINTS)
     with np.errstate(all="ignore"):
-        if coarse := _coarse_parameter(target, points):
+        if coarse := _coarse_parameter(target, points, transformed):
             return coarse
         free = to_free_scale(target.parameters, points)
         free = free[np.isfinite(free).all(axis=1)]
-        if len(free) < 2:
+        moves = (free[1:] != free[:-1]).any(axis=1).sum()
+        if moves <= _FROZEN_SHARE * len(free):
             return None
-        drawn = free[np.linspace(0, len(free) - 1, count).astype(int)]
-        probes = to_own_units(target.parameters, np.vstack([drawn, _between(free, drawn), _past_edges(free, count)]))
-        parts = np.array_split(probes, min(-(-len(probes) * work // _VALUES_AT_ONCE), len(probes)))
-        rng = np.random.default_rng(0)
-        usual = np.concatenate([evaluate(log_density, part)[:, 0] for part in parts])
-        nudged = np.concatenate([evaluate(log_density, part, partial(_nudge, rng))[:, 0] for part in parts])
-        # The floor ignores draws far below the rest, which are still on their way in from a start.
-        floor = max(usual[:count].min(), np.median(usual[:count]) - 10 - 4 * math.sqrt(target.dim)) - _MARGIN
-        shaped = _differ(usual, nudged) & (nudged >= floor) & _within_bounds(target, probes)
-        return _describe(target, points, probes[shaped][:_FEWEST_POINTS]) if shaped.any() else None
+        if isinstance(density, PythonDensity):
+            return _wall_in_function(target, density, points, free)
+        return _wall_in_lines(target, points, free)
 
 
-def _coarse_parameter(target: Target, points: Floats) -> str | None:
+def _wall_in_lines(target: Target, points: Floats, free: Floats) -> str | None:
+    log_density = split_constant(target.log_density)[0]
+    if not isinstance(log_density, Expr):
+        return None
+    work = sum(node.size or 1 for node in in_order([log_density]))
+    drawn, around = _probes(target, free, min(max(_VALUES // work, _FEWEST_POINTS), _MOST_POINTS))
+    probes = np.vstack([drawn, around])
+    parts = np.array_split(probes, min(-(-len(probes) * work // _VALUES_AT_ONCE), len(probes)))
+    rng = np.random.default_rng(0)
+    usual = np.concatenate([evaluate(log_density, part)[:, 0] for part in parts])
+    nudged = np.concatenate([evaluate(log_density, part, partial(_nudge, rng))[:, 0] for part in parts])
+    shaped = _differ(usual, nudged) & (nudged >= _floor(usual[: len(drawn)], target.dim))
+    return _describe(target, points, probes[shaped][:_FEWEST_POINTS]) if shaped.any() else None
+
+
+def _wall_in_function(target: Target, density: PythonDensity, points: Floats, free: Floats) -> str | None:
+    drawn, around = _probes(target, free, _PYTHON_POINTS)
+    heights = _heights(target, around)
+    beyond = around[heights == -math.inf]
+    if not len(beyond) or not np.allclose(heights, _heights(target, around), rtol=0, atol=_NOTICEABLE):
+        return None  # there is no wall, or the function is noisy and would seem to give way
+    heights = _heights(target, drawn)
+    highest, floor = drawn[heights.argmax()], _floor(heights, target.dim)
+    for outside in beyond[:: math.ceil(len(beyond) / _FEWEST_POINTS)]:
+        if is_made_by_rounding(density, highest, outside, floor, _NOTICEABLE):
+            place = _place(target, points, outside[None], np.arange(target.dim))
+            cure = _CURE.format("np.logaddexp, np.log1p, scipy.special.log_expit and a distribution's logcdf or logsf")
+            return f"{place}, where a value in {target.label} overflows, underflows or loses its digits. {cure}"
+    return None
+
+
+def _heights(target: Target, points: Floats) -> Floats:
+    if isinstance(target.log_density, PythonDensity):
+        return np.array([value_at(target.log_density, point) for point in points])
+    return evaluate(split_constant(target.log_density)[0], points)[:, 0]
+
+
+def _floor(heights: Floats, dim: int) -> float:
+    """The lowest log-density that counts. Draws far below the rest are still on their way in from a start."""
+    deepest_typical = np.median(heights) - 10 - 4 * math.sqrt(dim)
+    return max(heights.min(), deepest_typical) - _MARGIN
+
+
+def _coarse_parameter(target: Target, points: Floats, transformed: bool) -> str | None:
+    """Finds a parameter that has too few values to choose from."""
     centre = points[0]
-    spread, gap = (points - centre).std(axis=0), np.spacing(abs(centre))
-    coarse = (spread > 0) & (spread < _FEWEST_FLOATS * gap)
+    spread, own_gaps = (points - centre).std(axis=0), np.spacing(abs(centre))
+    gaps = np.fmax(own_gaps, _gaps_from_bounds(target, points)) if transformed else own_gaps
+    coarse = (spread > 0) & (spread < _FEWEST_FLOATS * gaps)
+    # Chains stand still for many reasons. Rounding is the reason if the density falls away at both neighbours.
+    for position in np.flatnonzero(spread == 0)[:_FEWEST_POINTS]:
+        neighbours = np.tile(centre, (3, 1))
+        neighbours[:, position] += gaps[position] * np.array([-1, 0, 1])
+        if _within_bounds(target, neighbours).all():
+            below, here, above = _heights(target, neighbours)
+            coarse[position] = here - max(below, above) > _NOTICEABLE
     if not coarse.any():
         return None
     position = int(coarse.argmax())
-    return (
-        f"Rounding, and not the model, shapes the draws near {target.names[position]} = {centre[position]:.4g}, "
-        f"where floats are {gap[position]:.3g} apart. Make its distance from that value the parameter."
-    )
+    place, gap = _opening(target.names[position], centre[position]), gaps[position]
+    if gap > _FEWEST_FLOATS * own_gaps[position]:
+        return (
+            f"{place}. A tuned chain measures it from its bound, which is so far away that its values are {gap:.3g} "
+            "apart. Remove the bounds, or bring them close to that value."
+        )
+    return f"{place}, where floats are {gap:.3g} apart. Make its distance from that value the parameter."
+
+
+def _gaps_from_bounds(target: Target, points: Floats) -> Floats:
+    """How far apart each coordinate's values are near the first draw, if they are measured from a bound; else NaN."""
+    bounds = np.array([parameter.mapped_bounds for parameter in target.parameters for _ in parameter.positions])
+    nearer = bounds[np.arange(target.dim), abs(bounds - points[0, :, None]).argmin(axis=1)]
+    distance, free = abs(points[0] - nearer), to_free_scale(target.parameters, points[:1])[0]
+    is_measured = ((points - nearer) + nearer == points).all(axis=0)
+    return np.where(is_measured, np.spacing(distance) + distance * np.spacing(abs(free)), np.nan)
+
+
+def _probes(target: Target, free: Floats, count: int) -> tuple[Floats, Floats]:
+    """Some of the draws, and points around them that lie within the bounds."""
+    drawn = free[np.linspace(0, len(free) - 1, count).astype(int)]
+    around = to_own_units(target.parameters, np.vstack([_between(free, drawn), _past_edges(free, count)]))
+    return to_own_units(target.parameters, drawn), around[_within_bounds(target, around)]
 
 
 def _between(free: Floats, drawn: Floats) -> Floats:
@@ -131,11 +203,15 @@ def _describe(target: Target, points: Floats, shaped: Floats) -> str:
 
     line, term = max((pair for pair in target.terms if isinstance(pair[1], Expr)), key=lambda pair: changes(pair[1]))
     read: Ints = np.unique(np.concatenate([positions_read(node) for node in in_order([term])]))
+    place, cure = _place(target, points, shaped, read), _CURE.format("log_sum_exp, log1p, expm1 and lgamma")
+    return f"{place}, where a value in '{line}' overflows, underflows or loses its digits. {cure}"
+
+
+def _place(target: Target, points: Floats, shaped: Floats, positions: Ints) -> str:
     distances = abs(shaped.mean(axis=0) - points.mean(axis=0)) / points.std(axis=0)
-    position = read[np.nan_to_num(distances[read]).argmax()]
-    return (
-        f"Rounding, and not the model, shapes the draws near {target.names[position]} = "
-        f"{np.median(shaped[:, position]):.4g}, where a value in '{line}' overflows, underflows or loses its digits. "
-        "Write that part on the log scale, with functions such as log_sum_exp, log1p, expm1 and lgamma, "
-        "or centre and rescale its numbers."
-    )
+    position = positions[np.nan_to_num(distances[positions]).argmax()]
+    return _opening(target.names[position], np.median(shaped[:, position]))
+
+
+def _opening(name: str, value: float) -> str:
+    return f"Rounding, and not the model, shapes the draws near {name} = {value:.4g}"
