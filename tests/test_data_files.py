@@ -61,20 +61,20 @@ def test_files_as_people_save_them(text, last_line):
         ("y\n1\n\n2\n", "line 3, column 'y': the value is missing"),
         ("x,y\n1,2\n3,12%\n", "line 3, column 'y': '12%' is not a number"),
         ("x,y\n1,2\nx,y\n3,4\n", "line 3, column 'y': 'y' is not a number"),
-        ("x,y\n1\nx,y\n3,4\n", "line 2 has 1 cell"),
-        ("x,y,z\n1,2,3\n4,5\n", "line 3 has 2 cells, but the header on line 1 has 3"),
-        ("x,y\n1,2\n3,4,5\n6\n", "line 3 has 3 cells"),
-        ("x,y,note\n1,2,a\n3,4,5,\n", "line 3 has 4 cells"),
-        ("x,y,note\n3,4,5,\n1,2,a\n", "line 2 has 4 cells"),
-        ('x,y,z\n"a,b",2\n1,2,3\n', "line 2 has 2 cells"),
-        ("y\n1,5\n2,5\n", "line 2 has 2 cells.*decimal comma"),
+        ("x,y\n1\nx,y\n3,4\n", "line 2 has 1 field"),
+        ("x,y,z\n1,2,3\n4,5\n", "line 3 has 2 fields, but the header on line 1 has 3"),
+        ("x,y\n1,2\n3,4,5\n6\n", "line 3 has 3 fields"),
+        ("x,y,note\n1,2,a\n3,4,5,\n", "line 3 has 4 fields"),
+        ("x,y,note\n3,4,5,\n1,2,a\n", "line 2 has 4 fields"),
+        ('x,y,z\n"a,b",2\n1,2,3\n', "line 2 has 2 fields"),
+        ("y\n1,5\n2,5\n", "line 2 has 2 fields.*decimal comma"),
         ("x,y,y\n1,2,3\n", "line 1: more than one column is named 'y'"),
         ('x,y\n1,"1,234"\n', "line 2, column 'y': '1,234' could have decimals or a thousands"),
         ('x,y\n1,"1,5"\n', "line 2, column 'y'.*semicolons or tabs"),
         ("x;y\n1;900\n2;1,234\n", "line 3, column 'y': '1,234' could have.*'decimal: comma' or 'decimal: point'"),
         ("x\ty\n1\t900\n2\t1.234\n", "line 3, column 'y': '1.234' could have"),
         ("x,Y\n1,2\nx,y\n3,4\n", "line 3, column 'y': 'y' is not a number"),
-        ("x;y\n1;2;3\n2;3;4\n", "line 2 has 3 cells"),
+        ("x;y\n1;2;3\n2;3;4\n", "line 2 has 3 fields"),
         ("1,2\n3,4\n", "line 1 has numbers where names"),
         ("x;y\n1;2,5\n2;1.234\n", "line 3, column 'y': '1.234' could have"),
         ("x;y\n1,5;900\n2;1.234\n", "line 3, column 'y': '1.234' could have"),
@@ -86,7 +86,7 @@ def test_files_as_people_save_them(text, last_line):
         ("x,y\na,1\nb,2\n\nTotal,3\n", "line 5 looks like a total"),
         ("x,y\na,1\nb,2\nMean:,1.5\nSD,0.7\n", "line 4 looks like a total"),
         ("x,y\na,1\nb,2\nc,4\n,7\n", "line 5 looks like a total"),
-        ("x,y\n1,2\nSource: a book\n", "line 3 has 1 cell.*note"),
+        ("x,y\n1,2\nSource: a book\n", "line 3 has 1 field.*note"),
         ('x,y\n"a,1\nb,2\n', "line 2: a quotation mark"),
         ('x,y\na,1\n",2\n",3\n', "line 3: a quotation mark"),
         ("x,y\n\n", "no rows"),
@@ -142,6 +142,8 @@ MISSING_MARKS = [
     *("#NV", "#WERT!", "#¡VALOR!", "#¿NOMBRE?", "#Н/Д", "#ДЕЛ/0!", "#N/D", "Err:502"),
     *(".", ".a", ".Z", "._", "NA", "<NA>", "NA_character_", "nan", "NaT", "NULL", "null", "(null)", "\\N"),
     *("n/a", "N.A.", "-", "—", "?"),
+    *("<undefined>", "<missing>", "(blank)", "(Leer)", "(Missing)", "undefined", "*", "*****"),
+    *("#N/A N/A", "#N/A Field Not Applicable", "1.#QNAN", "-1.#IND", "-1.#IND00", "-nan(ind)"),
 ]
 
 
@@ -166,6 +168,21 @@ def test_two_spellings_are_not_two_groups_unless_the_config_says_so(other):
         "Oslo",
         other,
     }
+
+
+@pytest.mark.parametrize(("first", "second"), [("1.1", "1.10"), ("01", "1"), ("001", "01"), ("2.50", "2.500")])
+def test_codes_that_are_equal_as_numbers_do_not_merge_in_silence(first, second):
+    raw = f"g\n{first}\n10\n{second}\n".encode()
+    with pytest.raises(InputError, match=rf"line 4, column 'g': '{second}' .* zeros from '{first}'.*exact_labels"):
+        Table.read(raw, "d.csv", ["g"]).labels("g")
+    for accepted in False, True:
+        labels, codes = Table.read(raw, "d.csv", ["g"], Stated("", ["g"], accepted)).labels("g")
+        assert (labels, codes.tolist()) == ([first, second, "10"], [0, 2, 1])
+    assert Table.read(raw, "d.csv", ["g"], Stated(accepted=True)).labels("g")[1].tolist() == [0, 1, 0]
+
+
+def test_one_number_as_programs_write_it_is_one_label():
+    assert read("g\n1\n1.0\n1.00\n1e+05\n100000\n.5\n0.5\n07\n", "g").labels("g")[0] == ["0.5", "1", "7", "100000"]
 
 
 def test_an_empty_label_is_missing_even_among_exact_ones():

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 from support import FAULTS, rwmh
 
 from rwmh_cli.analysis.interleaving import interleaving_lag
+from rwmh_cli.analysis.surplus import departs
 from rwmh_cli.errors import InputError
 from rwmh_cli.readers import draw_csv
 from rwmh_cli.readers.draws import read_draws
@@ -92,7 +93,7 @@ def test_non_finite_draws_are_kept(read):
         (["a,b\n1,2\n3,4\na,b\n5,6\n"], "line 4, column 'a'"),
         (["a;b\n1,5;2\n3,5;1.234\n"], "line 3, column 'b'.*thousands"),
         (["a;b\n1,5;2.5\n3,5;1.5\n2,5;3\n"], "line 2, column 'b'.*one decimal mark"),
-        (["a,b\n1,2\n3"], "line 3 has 1 cell"),
+        (["a,b\n1,2\n3"], "line 3 has 1 field"),
         (["a\n1\n\n2\n"], "line 3, column 'a': the value is missing"),
         (["chain,a\n-,kg\n1,2\n1,3\n"], "line 2, column 'a': 'kg' is not a number"),
         (["a,a\n1,2\n"], "more than one column"),
@@ -280,8 +281,71 @@ def test_a_frozen_parameter_is_still_judged(name):
     assert "--ignore" in found.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("stretch", "change"),
+    [
+        (slice(1000, None), lambda x: x + 8),
+        (slice(-12, None), lambda x: x - 8),
+        (slice(1500, 1600), lambda x: x + 8),
+        (slice(1000, None), lambda x: x * 3),
+        (slice(0), lambda x: x),
+    ],
+)
+def test_draws_that_are_cut_off_still_count_as_evidence(stretch, change):
+    short, long = np.split(np.random.default_rng(1).normal(size=4000), [1000])
+    long[stretch] = change(long[stretch])
+    pl.DataFrame({"chain": [1] * 1000 + [2] * 3000, "a": np.append(short, long)}).write_csv("draws.csv")
+    found, verdict = judged("draws.csv")
+    if long[stretch].size:
+        assert verdict == "not converged" and "'a' that were cut from the longer chains" in found.faults[0]
+    else:
+        assert (verdict, found.faults) == ("ok", ())
+
+
+@pytest.mark.parametrize("correlation", [-0.5, 0, 0.9, 0.99])
+def test_more_of_the_same_chain_contradicts_nothing(correlation):
+    noise = np.random.default_rng(1).standard_t(3, size=(25, 4, 8000))
+    for chains in lfilter([1], [1, -correlation], noise):
+        for values in chains, 1.0 * (chains > np.quantile(chains, 0.9)):
+            assert not departs(values[:, :2000], [values[1, 2000:2003], values[2, 2000:]])
+
+
+@pytest.mark.parametrize("gap", ["NA", "", "-inf"])
+def test_a_gap_in_the_draws_is_named_and_bars_ok(gap, read):
+    column = np.random.default_rng(2).normal(size=4000).astype(str)
+    column[7] = gap
+    found, verdict = judged(saved(b=column))
+    assert verdict == "not converged" and "line 9, column 'b': the draw is missing or infinite" in found.faults[0]
+    assert "c[1].csv, line 3, column 'b'" in read("a,b\n1,2\n", f"a,b\n1,2\n3,{gap}\n").faults[0]
+
+
+def test_a_column_that_is_nan_throughout_is_only_a_note():
+    found, verdict = judged(saved(unset=np.full(4000, np.nan)))
+    assert (found.names, verdict) == (("x",), "ok")
+    assert found.notes == ("Left out columns that are NaN throughout: 'unset'.",)
+
+
+def test_a_clock_is_left_out_if_it_rises_in_every_chain():
+    halves, ticks = np.repeat([1, 2], 2000), np.random.default_rng(2).exponential(size=2000).cumsum()
+    found, verdict = judged(saved(chain=halves, t=np.tile(ticks, 2), seconds=np.tile(ticks // 10, 2)))
+    assert (found.names, verdict) == (("x",), "ok") and "clock does: 't', 'seconds'" in found.notes[0]
+    found, verdict = judged(saved(chain=halves, t=np.append(ticks, -ticks), u=np.tile(ticks // 10 + 0.5, 2)))
+    assert found.names == ("t", "u", "x") and verdict != "ok"
+
+
+@pytest.mark.parametrize(
+    "names", [("lp", "n_steps", "is_accept", "acceptance_rate", "hamiltonian_energy"), ("num_steps", "accept_prob")]
+)
+def test_statistics_are_left_out_only_beside_a_step_size(names):
+    rng = np.random.default_rng(2)
+    statistics = {name: rng.random(4000) for name in names}
+    for step_size in np.full(4000, 0.5), rng.random(4000):
+        assert judged(saved(**statistics, step_size=step_size))[0].names == ("x",)
+    assert judged(saved(**statistics))[0].names == (*names, "x")
+
+
 def test_flags_settle_what_the_file_cannot():
-    path = saved(run=np.repeat([1, 2], 2000), **{"S[1,2]": np.linspace(0, 1, 4000), "*": np.linspace(0, 1, 4000)})
+    path = saved(run=np.repeat([1, 2], 2000), **{"S[1,2]": np.linspace(1, 0, 4000), "*": np.linspace(1, 0, 4000)})
     with pytest.raises(InputError, match=r"column 'run'.*--chain COLUMN"):
         judged(path)
     for options in {"chain": "rum"}, {"ignored": ["rum"]}:

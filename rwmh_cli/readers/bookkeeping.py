@@ -1,6 +1,6 @@
 """Which columns of a file of draws are parameters, and what the others say about its rows.
 
-A name that a parameter could have is never enough to leave a column out: its values must bear the name out.
+A name that a parameter could have is never enough to leave a column out: its values or its neighbours must bear it out.
 """
 
 import re
@@ -19,10 +19,20 @@ _COUNTER = re.compile(rf"{_ITERATION.pattern}|iter|step|sample|state|gen|generat
 _UNNAMED = re.compile(r"Unnamed: \d+|\.\.\.\d+")
 _DIVERGENT = re.compile(r"(.*sample_stats\W*_?|n_|is_)?(divergent|diverging|numerical_error)(__|\W*)", re.I)
 _STATISTIC = re.compile(r"\W*(sample_stats|log_likelihood\W).*|n_leapfrog|accept_stat")
-_SETTING = re.compile(r"(nom_)?step[ _.]?size(_bar)?|tree_?depth|n_steps", re.I)
+_STEP_SIZE = re.compile(r"(nom_)?step[ _.]?size(_bar)?", re.I)
+_SETTING = re.compile(rf"{_STEP_SIZE.pattern}|tree_?depth|n_steps", re.I)
+# What Turing, PyMC, NumPyro and nutpie write beside their step size.
+_BESIDE_STEP_SIZE = re.compile(
+    r"lp|log_?(p|density|joint|prior|likelihood)|(n|num)_steps|(tree_?)?depth|tree_size|is_(accept|adapt)|tun(e|ing)"
+    r"|(mean_)?(tree_)?accept(ance)?(_rate|_prob|_ratio)?|(max_)?(hamiltonian_|potential_)?energy(_error)?"
+    r"|reached_max_treedepth|maxdepth_reached|index_in_trajectory|(perf_counter|process_time)_\w+",
+    re.I,
+)
+_CLOCK = re.compile(r"((elapsed|wall|cpu|run)[ _.]?)?(time|clock|seconds)|elapsed|timestamp", re.I)
 _WEIGHT = re.compile(r"\.?(log|ln|importance|sample)?[ _.]?(weights?|wt)|multiplicity", re.I)
 _LONG_FORM = re.compile(r"\.?(parameter|param|variable)s?", re.I)
 _FEWEST_FOR_A_PATTERN = 20  # rows; a discrete parameter may count up a few by chance
+_GLANCE = 100  # rows that are tried first, which clears most columns without a pass over the rest
 _EVEN_WEIGHTS = 0.25  # weights whose sd is below this share of their mean would move no estimate far
 
 
@@ -36,8 +46,7 @@ def parameters_and_chains(file: DrawFile, chain: str | None) -> tuple[list[str],
     """The parameters' names, and each chain's rows after warm-up in the order in which they were drawn."""
     frame = file.frame
     texts = [name for name, kind in frame.schema.items() if not kind.is_numeric()]
-    numbers = ((column.name, column.to_numpy()) for column in frame if column.dtype.is_numeric())
-    whole = [name for name, values in numbers if not (values > np.floor(values)).any()]
+    whole = [column.name for column in frame if column.dtype.is_numeric() and _is_whole(column)]
     _refuse_other_layouts(file, texts, whole)
     chain = chain or next(filter(_CHAIN.fullmatch, whole + texts), None) or _chain_by_values(file, whole)
     chains, counters = _ordered_chains(file, chain, [name for name in whole if name != chain])
@@ -48,11 +57,15 @@ def parameters_and_chains(file: DrawFile, chain: str | None) -> tuple[list[str],
             f"{file.path}: {diverged:,} of {sum(map(len, chains)):,} transitions diverged, so the draws may be "
             "biased. Raise the sampler's target acceptance (adapt_delta), or reparameterise the model."
         )
-    settings = [column for column in frame if _SETTING.fullmatch(column.name)]
-    fixed = [column.name for column in settings if all(column.gather(rows).n_unique() == 1 for rows in chains)]
-    statistics = list(dict.fromkeys([*filter(_STATISTIC.fullmatch, frame.columns), *fixed, *flags]))
+    clocks = [name for name in frame.columns if name not in texts + counters and _is_clock(frame[name], chains)]
+    kinds = {
+        "hold text": texts,
+        "count the rows": counters,
+        "only rise, as a clock does": clocks,
+        "describe the sampler": list(dict.fromkeys(_statistics(frame, chains) + flags)),
+    }
     left_out = {chain, *(name for name in frame.columns if _UNNAMED.fullmatch(name) or name.endswith("__"))}
-    for kind, names in {"hold text": texts, "count the rows": counters, "describe the sampler": statistics}.items():
+    for kind, names in kinds.items():
         if unusual := [name for name in names if name not in left_out and not _ITERATION.fullmatch(name)]:
             file.notes.append(f"Left out columns that {kind}: {listed(unusual)}.")
         left_out.update(names)
@@ -60,6 +73,31 @@ def parameters_and_chains(file: DrawFile, chain: str | None) -> tuple[list[str],
         problem = f"text, not plain numbers, under {listed(texts)}" if texts else "only bookkeeping columns"
         raise InputError(f"{file.path} has {problem}. If a parameter has a name such as 'iteration', rename it.")
     return names, chains
+
+
+def _is_whole(column: pl.Series) -> bool:
+    parts = (part.to_numpy() for part in (column[:_GLANCE], column))
+    return not any((values > np.floor(values)).any() for values in parts)
+
+
+def _is_clock(column: pl.Series, chains: list[Ints]) -> bool:
+    """Whether it rises at every draw of every chain. One that is named as a clock may be too coarse for that."""
+    rises = np.greater_equal if _CLOCK.fullmatch(column.name) else np.greater
+    for rows in chains[0][:_GLANCE], *chains:
+        steps = np.diff(column.gather(rows).to_numpy())
+        if not rises(steps, 0).all():
+            return False
+    return int(np.count_nonzero(steps)) >= _FEWEST_FOR_A_PATTERN
+
+
+def _statistics(frame: pl.DataFrame, chains: list[Ints]) -> list[str]:
+    settings = list(filter(_SETTING.fullmatch, frame.columns))
+    found = [name for name in settings if all(frame[name].gather(rows).n_unique() == 1 for rows in chains)]
+    beside = list(filter(_BESIDE_STEP_SIZE.fullmatch, frame.columns))
+    # A step size that varies may be a parameter, unless it comes with several of its usual companions.
+    if any(map(_STEP_SIZE.fullmatch, settings if len(beside) > 1 else found)):
+        found = settings + beside
+    return [*filter(_STATISTIC.fullmatch, frame.columns), *found]
 
 
 def _refuse_other_layouts(file: DrawFile, texts: list[str], whole: list[str]) -> None:
@@ -111,7 +149,8 @@ def _ordered_chains(file: DrawFile, chain: str | None, whole: list[str]) -> tupl
     groups = labels.to_frame("chain").with_row_index().group_by("chain").agg("index").sort("chain")
     chains = [rows.to_numpy() for rows in groups["index"]]
     if min(map(len, chains), default=0) <= file.warmup:
-        raise InputError(f"{file.path} has no draws" + (" after its saved warm-up." if file.warmup else "."))
+        ending = " after its saved warm-up." if file.warmup else "."
+        raise InputError(f"{file.path} has no draws{ending}")
     counters = [name for name in whole if _ITERATION.fullmatch(name) or _is_index(file.frame[name].gather(chains[0]))]
     for name in sorted(counters, key=lambda name: bool(_COUNTER.fullmatch(name))):  # a named one has the last word
         counter = _complete(file, name).to_numpy()
@@ -134,6 +173,5 @@ def _complete(file: DrawFile, name: str) -> pl.Series:
     column = file.frame[name]
     gaps = column.cast(float).is_nan() if column.dtype.is_numeric() else matches(column.cast(str), MISSING)
     if len(rows := gaps.fill_null(True).arg_true()):
-        place = f"row {rows[0] + 1}" if file.lines is None else f"line {file.lines[rows[0]]}"
-        raise InputError(f"{file.path}, {place}, column {quoted(name)}: {MISSING_VALUE}")
+        raise InputError(f"{file.place(rows[0], name)}: {MISSING_VALUE}")
     return column

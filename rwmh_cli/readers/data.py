@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
@@ -59,10 +59,10 @@ class Table:
         """A column's finite numbers: 0-d for a single number and 2-d for a matrix."""
         values, shape = self._column(name)
         if not isinstance(values, np.ndarray):
-            cells, notation = values, self._notation(values)
-            values, word = notation.parse(cells)
+            fields, notation = values, self._notation(values)
+            values, word = notation.parse(fields)
             if word is not None:
-                raise self._fault(name, word, notation.fault(cells[word], "decimal:"))
+                raise self._fault(name, word, notation.fault(fields[word], "decimal:"))
         if not np.isfinite(values).all():
             first = int(np.isfinite(values).argmin())
             infinite = "the value is infinite. Write a finite number or remove the row."
@@ -74,55 +74,60 @@ class Table:
         column, shape = self._column(name)
         if len(shape) != 1:
             raise InputError(f"data: {quoted(name)} must be a list, with one label for each row.")
-        cells = (_as_texts(column) if isinstance(column, np.ndarray) else column).str.strip_chars()
-        distinct = cells.unique(maintain_order=True)
-        if matches(distinct, NUMBER).all():
-            # Refuses 1.234 among decimal commas. Decimals then keep long identifiers apart, as floats would not.
-            self.numbers(name)
-            keys = [Decimal(text.replace("−", "-")) + 0 for text in self._notation(cells).with_points(distinct)]
-            texts = [f"{key.normalize():f}" for key in keys]
-            labels = sorted(set(texts), key=Decimal)
+        fields = (_as_texts(column) if isinstance(column, np.ndarray) else column).str.strip_chars()
+        distinct = fields.unique(maintain_order=True)
+        if "" in distinct:
+            raise self._fault(name, (fields == "").arg_true()[0], MISSING_VALUE)
+        is_exact = folded(name) in map(folded, self._stated.exact_labels)
+        are_numbers = matches(distinct, NUMBER).all()
+        if are_numbers and (not is_exact or isinstance(column, np.ndarray)):
+            self.numbers(name)  # refuses 1.234 among decimal commas
+            pointed = self._notation(fields).with_points(distinct)
+            texts = [f"{(_decimal(text) + 0).normalize():f}" for text in pointed]
+            spellings = list(map(_as_code, pointed))
+            gists = texts
         else:
-            self._refuse_doubtful(name, cells, distinct.to_list())
             # An accent can be stored in two ways that look the same.
-            texts = [unicodedata.normalize("NFC", text) for text in distinct]
-            labels = sorted(set(texts))
+            texts = spellings = [unicodedata.normalize("NFC", text) for text in distinct]
+            gists = [folded(text).removesuffix(".") for text in texts]
+        if not (is_exact or self._stated.accepted):
+            self._refuse_doubtful(name, fields, zip(distinct, gists, spellings, strict=True))
+        labels = sorted(set(texts))
+        if are_numbers:
+            labels.sort(key=_decimal)
         positions = {label: position for position, label in enumerate(labels)}
-        codes = cells.replace_strict(distinct, [positions[text] for text in texts]).cast(int)
+        codes = fields.replace_strict(distinct, [positions[text] for text in texts]).cast(int)
         return labels, codes.to_numpy(writable=True)
 
-    def _refuse_doubtful(self, name: str, cells: pl.Series, labels: list[str]) -> None:
-        """Neither a mark for a missing value nor a second spelling may make a group of its own."""
-        if "" in labels:
-            raise self._fault(name, (cells == "").arg_true()[0], MISSING_VALUE)
-        if self._stated.accepted or folded(name) in map(folded, self._stated.exact_labels):
-            return
+    def _refuse_doubtful(self, name: str, fields: pl.Series, labels: Iterable[tuple[str, str, str]]) -> None:
+        """A mark for a missing value is no group, and labels with one gist and two spellings may be one or two."""
         option = f"add 'exact_labels: [{name}]' to the target."
-        spellings: dict[str, str] = {}
-        for label in labels:
-            first = spellings.setdefault(folded(label).removesuffix("."), label)
-            if re.fullmatch(MISSING, label) and not (label == "-" and "+" in labels):
+        seen: dict[str, tuple[str, str]] = {}
+        for label, gist, spelling in labels:
+            first, first_spelling = seen.setdefault(gist, (label, spelling))
+            if re.fullmatch(MISSING, label) and not (label == "-" and "+" in fields):
                 problem = f"{MISSING_VALUE} If {quoted(label)} is the name of a group, {option}"
-            elif unicodedata.normalize("NFC", first) != unicodedata.normalize("NFC", label):
+            elif spelling != first_spelling:
+                difference = "zeros" if re.fullmatch(NUMBER, label) else "case, spaces or a full stop"
                 problem = (
-                    f"{quoted(label)} differs only in case, spaces or a full stop from {quoted(first)} "
-                    f"({self.place((cells == first).arg_true()[0])}). Spell them alike or, if they do differ, {option}"
+                    f"{quoted(label)} differs only in {difference} from {quoted(first)} "
+                    f"({self.place((fields == first).arg_true()[0])}). Spell them alike or, if they do differ, {option}"
                 )
             else:
                 continue
-            raise self._fault(name, (cells == label).arg_true()[0], problem)
+            raise self._fault(name, (fields == label).arg_true()[0], problem)
 
     def _column(self, name: str) -> tuple[np.ndarray | pl.Series, tuple[int, ...]]:
         """A column's numbers or texts, a matrix row after row, and its shape."""
         array = self._arrays[name]
         return _as_texts(array) if array.dtype == object else array.ravel(), array.shape
 
-    def _notation(self, cells: pl.Series) -> Notation:
+    def _notation(self, fields: pl.Series) -> Notation:
         return Notation(self._stated.decimal_mark or ".", stated=bool(self._stated.decimal_mark))
 
-    def _fault(self, name: str, cell: int, fault: str) -> InputError:
+    def _fault(self, name: str, field: int, fault: str) -> InputError:
         shape = self._column(name)[1]
-        row, within_row = divmod(cell, math.prod(shape[1:]))
+        row, within_row = divmod(field, math.prod(shape[1:]))
         entry = f", entry {within_row + 1}" if len(shape) == 2 else ""
         return InputError(f"{self.place(row)}, column {quoted(name)}{entry}: {fault}")
 
@@ -154,13 +159,24 @@ class _FileTable(Table):
     def _column(self, name: str) -> tuple[pl.Series, tuple[int, ...]]:
         return self._rows[0][self._header.names.index(name)], self._rows[1].shape
 
-    def _notation(self, cells: pl.Series) -> Notation:
+    def _notation(self, fields: pl.Series) -> Notation:
         if self._stated.decimal_mark:
-            return super()._notation(cells)
-        mark = self._header.decimal_mark([cells]) or self._header.decimal_mark(self._rows[0])
+            return super()._notation(fields)
+        mark = self._header.decimal_mark([fields]) or self._header.decimal_mark(self._rows[0])
         if not mark and self._stated.accepted:  # release 0.1.0 went by the separator
             mark = "," if self._header.separator == ";" else "."
         return Notation(mark)
+
+
+def _decimal(text: str) -> Decimal:
+    """Unlike a float, this keeps long identifiers apart."""
+    return Decimal(text.replace("−", "-").replace(",", "."))
+
+
+def _as_code(number: str) -> str:
+    """Programs write one number as 1, 1.0 or 1e+00. But the zeros of 01 and 1.10 may set a code apart."""
+    is_padded = re.fullmatch(r"[-+−]?0[0-9].*|.*\.[0-9]*[1-9]0+", number)
+    return number if is_padded else ""
 
 
 def _as_texts(column: np.ndarray) -> pl.Series:

@@ -1,9 +1,9 @@
 """A CSV file of draws from any sampler, as a frame of numbers and texts."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import polars as pl
 
 from rwmh_cli.arrays import Ints
 from rwmh_cli.errors import InputError
-from rwmh_cli.readers.fields import MISSING, NUMBER, THOUSANDS, Notation, matches
+from rwmh_cli.readers.fields import MISSING, NUMBER, THOUSANDS, Notation, matches, quoted
 from rwmh_cli.readers.header import find_header
 from rwmh_cli.readers.rows import Header, decode
 
@@ -23,15 +23,19 @@ _NOT_MCMC = ("variational", "optimize", "pathfinder", "laplace")
 _NOT_MCMC_COLUMNS = {"log_g__", "log_q__", "lp_approx__"}
 
 
-@dataclass
+@dataclasses.dataclass
 class DrawFile:
     path: Path
     names: list[str]  # with those of the columns that were not read
     frame: pl.DataFrame
     lines: Ints | None = None
     warmup: int = 0  # rows at the start of each chain
-    notes: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    faults: list[str] = dataclasses.field(default_factory=list)
+
+    def place(self, row: int, column: str) -> str:
+        where = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.path}, {where}, column {quoted(column)}"
 
 
 def read_csv_draws(path: Path, is_needed: Callable[[str], bool], stated_mark: str) -> DrawFile:
@@ -47,16 +51,18 @@ def read_csv_draws(path: Path, is_needed: Callable[[str], bool], stated_mark: st
     if not any(map(is_needed, names)):
         raise InputError(f"{path} has only bookkeeping columns, or those that --ignore names.")
     header.refuse_twins(filter(is_needed, header.names))
-    parts, all_lines, texts, next_line, mark = [], [], None, header.line + 1, stated_mark
+    parts, all_lines = [], []
+    texts, mark = None, stated_mark  # settled by the first rows that can
+    next_line = header.line + 1
     for text in chain([body], blocks):
         columns, lines = header.rows(text, next_line, comments=True)
         next_line += text.count("\n")
         if len(lines):
-            cells = {name: column for name, column in zip(names, columns, strict=True) if is_needed(name)}
-            texts = _text_columns(cells) if texts is None else texts
-            mark = mark or header.decimal_mark([pl.concat(cells.values())])
-            labels = [cells.pop(name).str.strip_chars().cast(pl.Categorical).alias(name) for name in texts]
-            parts.append(pl.DataFrame([*_numbers(header, cells, lines, Notation(mark, bool(stated_mark))), *labels]))
+            fields = {name: column for name, column in zip(names, columns, strict=True) if is_needed(name)}
+            texts = _text_columns(fields) if texts is None else texts
+            mark = mark or header.decimal_mark([pl.concat(fields.values())])
+            labels = [fields.pop(name).str.strip_chars().cast(pl.Categorical).alias(name) for name in texts]
+            parts.append(pl.DataFrame([*_numbers(header, fields, lines, Notation(mark, bool(stated_mark))), *labels]))
             all_lines.append(lines.astype(np.int32))
     file = DrawFile(path, names, pl.concat(parts), np.concatenate(all_lines), _saved_warmup(settings))
     if not text.endswith("\n") and _looks_cut(columns[-1], Notation(mark)):
@@ -68,7 +74,7 @@ def read_csv_draws(path: Path, is_needed: Callable[[str], bool], stated_mark: st
 def _blocks(path: Path) -> Iterator[str]:
     with path.open("rb") as stream:
         while block := stream.read(_BLOCK_BYTES) + stream.readline():
-            # A quoted cell may run over the end of the line.
+            # A quoted field may run over the end of the line.
             while b'"' in block and block.count(b'"') % 2 and (more := stream.read(len(block)) + stream.readline()):
                 block += more
             yield decode(block, str(path))
@@ -81,28 +87,28 @@ def _saved_warmup(settings: dict[str, str]) -> int:
     return math.ceil(int(steps) / max(int(thin), 1)) if steps.isdecimal() and thin.isdecimal() else 0
 
 
-def _text_columns(cells: dict[str, pl.Series]) -> list[str]:
+def _text_columns(fields: dict[str, pl.Series]) -> list[str]:
     """Those with more words than numbers, in anybody's notation."""
-    sample = pl.concat([column.gather_every(1 + len(column) // _SAMPLED_ROWS) for column in cells.values()])
+    sample = pl.concat([column.gather_every(1 + len(column) // _SAMPLED_ROWS) for column in fields.values()])
     is_number = matches(sample, f"{NUMBER}|{THOUSANDS}|(?i:true|false|[-+]?inf(?:inity)?)").to_numpy()
     votes = np.where(is_number, -1, ~matches(sample, MISSING).to_numpy())
-    return [name for name, own in zip(cells, votes.reshape(len(cells), -1), strict=True) if own.sum() > 0]
+    return [name for name, own in zip(fields, votes.reshape(len(fields), -1), strict=True) if own.sum() > 0]
 
 
-def _numbers(header: Header, cells: dict[str, pl.Series], lines: Ints, notation: Notation) -> list[pl.Series]:
-    if not cells:
+def _numbers(header: Header, fields: dict[str, pl.Series], lines: Ints, notation: Notation) -> list[pl.Series]:
+    if not fields:
         return []
-    stacked = pl.concat(cells.values())  # so that thousands of columns cost no more calls than a few
+    stacked = pl.concat(fields.values())  # so that thousands of columns cost no more calls than a few
     values, word = notation.parse(stacked)
     if word is not None:
         column, row = divmod(word, len(lines))
-        place = header.place(lines[row], list(cells)[column])
+        place = header.place(lines[row], list(fields)[column])
         raise InputError(f"{place}: {notation.fault(stacked[word], '--decimal')}")
-    return [pl.Series(name, own) for name, own in zip(cells, values.reshape(len(cells), -1), strict=True)]
+    return [pl.Series(name, own) for name, own in zip(fields, values.reshape(len(fields), -1), strict=True)]
 
 
 def _looks_cut(column: pl.Series, notation: Notation) -> bool:
-    """Whether the last cell is shorter than is usual, and is empty or outside the range of the others."""
+    """Whether the last field is shorter than is usual, and is empty or outside the range of the others."""
     if len(column) < _FEWEST_FOR_A_RANGE:
         return False
     values, lengths = notation.parse(column)[0], column.str.len_chars().to_numpy()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from rwmh_cli.arrays import Floats
+from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.errors import InputError, suggest
 from rwmh_cli.readers.bookkeeping import is_needed, parameters_and_chains
 from rwmh_cli.readers.draw_csv import DrawFile, read_csv_draws
@@ -22,6 +22,7 @@ class OutsideDraws:
     draws: Floats
     notes: tuple[str, ...]
     faults: tuple[str, ...] = ()  # sentences on what the files show to be wrong with the draws; any one bars `ok`
+    surplus: tuple[Floats, ...] = ()  # each chain's (draw, parameter) values past the end of the shortest
 
 
 def read_draws(
@@ -35,7 +36,9 @@ def read_draws(
     if unknown := [name for name in ignored if name not in known]:
         raise InputError(f"--ignore: {paths[0]} has no column {quoted(unknown[0])}. {suggest(unknown[0], known)}")
     layouts = [parameters_and_chains(file, chain) for file in files]
-    names, notes, chains = layouts[0][0], [note for file in files for note in file.notes], []
+    names = layouts[0][0]
+    notes = [note for file in files for note in file.notes]
+    chains = []
     for file, (own_names, own_chains) in zip(files, layouts, strict=True):
         columns = dict(zip(respelt(own_names, names), own_names, strict=True))
         if differing := sorted(set(names) ^ set(columns)):
@@ -43,17 +46,32 @@ def read_draws(
                 f"{paths[0]} and {file.path} have different columns: only one has numbers for {listed(differing)}. "
                 "Give chains of the same model together, or leave those columns out with --ignore."
             )
-        frame = file.frame[[columns[name] for name in names]]
-        chains += [(frame, rows) for rows in own_chains]
+        file.frame = file.frame[[columns[name] for name in names]]
+        chains += [(file, rows) for rows in own_chains]
 
     shortest, longest = (pick(len(rows) for _, rows in chains) for pick in (min, max))
     if shortest < longest:
         notes.append(f"The chains have from {shortest:,} to {longest:,} draws. Each was cut to its first {shortest:,}.")
-    draws = np.empty((len(chains), shortest, len(names)))
-    for own, (frame, rows) in zip(draws, chains, strict=True):
-        own[:] = frame[rows[:shortest]].to_numpy()
-    faults = tuple(fault for file in files for fault in file.faults)
-    return OutsideDraws(tuple(names), draws, tuple(dict.fromkeys(notes)), faults)
+    draws, surplus = np.empty((len(chains), shortest, len(names))), []
+    for kept, (file, rows) in zip(draws, chains, strict=True):
+        kept[:] = file.frame[rows[:shortest]].to_numpy()
+        surplus.append(file.frame[rows[shortest:]].to_numpy())
+    faults = [fault for file in files for fault in file.faults] + _gaps(chains, draws, surplus)
+    return OutsideDraws(tuple(names), draws, tuple(dict.fromkeys(notes)), tuple(faults), tuple(surplus))
+
+
+def _gaps(chains: list[tuple[DrawFile, Ints]], draws: Floats, surplus: list[Floats]) -> list[str]:
+    """A sentence on the first draw that is not finite, in a column that has some numbers."""
+    has_numbers = np.isfinite(draws).any(axis=(0, 1)) | np.isfinite(np.concatenate(surplus)).any(axis=0)
+    for (file, rows), kept, rest in zip(chains, draws, surplus, strict=True):
+        is_gap = ~np.vstack([np.isfinite(kept), np.isfinite(rest)]) & has_numbers
+        if is_gap.any():
+            draw, column = divmod(int(is_gap.argmax()), kept.shape[1])
+            return [
+                f"{file.place(rows[draw], file.frame.columns[column])}: the draw is missing or infinite. "
+                "Find out why the sampler wrote it, or leave the column out with --ignore."
+            ]
+    return []
 
 
 def _read(path: Path, earlier: Sequence[Path], chain: str | None, ignored: Sequence[str], mark: str) -> DrawFile:

@@ -1,4 +1,4 @@
-"""What the text in a table's cell means: a number, a missing value or a word."""
+"""What the text in a table's field means: a number, a missing value or a word."""
 
 from __future__ import annotations
 
@@ -22,10 +22,13 @@ NAN_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL")
 ERROR_VALUE = r"#[¡¿]?(?:[^\Wa-z0-9]|/0|[/.]){2,}[!?]?"  # a spreadsheet's, in any language: #DIV/0!, #NV, #ЗНАЧ!
 MISSING = "|".join(
     [
-        rf"{ERROR_VALUE}|##+|Err:\d+|#(?:Error|Num!)",  # spreadsheets, SPSS and Access
-        r"\.[a-zA-Z_]?",  # Stata and SAS
-        r"NA(?:_[a-z]+_)?|<NA>|-?(?:NaN|nan|NAN)|NaT|missing",  # R, pandas and Julia; Na and None are good labels
-        r"(?i:[(<\[]?null[)>\]]?)|\\N",  # databases
+        rf"{ERROR_VALUE}|#N/A .*|##+|Err:\d+|#(?:Error|Num!)",  # spreadsheets, Bloomberg, SPSS and Access
+        r"\.[a-zA-Z_]?|\*+",  # Stata and SAS; Minitab, GenStat and Fortran
+        r"NA(?:_[a-z]+_)?|-?(?:NaN|nan|NAN)|NaT",  # R and pandas; Na and None are good labels
+        r"-?1[.,]#(?:IND|INF|[QS]NAN)0*|-?nan\(\w*\)",  # C on Windows
+        r"(?i:null|missing|undefined)|\\N",  # databases, Julia and JavaScript
+        # MATLAB and pivot tables put a word in brackets.
+        r"(?i:[(<\[](?:null|missing|undefined|n/?a|nan|blanks?|empty|not set|leer|vide|en blanco|vazio|vuoto)[)>\]])",
         r"na|(?i:#?n/a|n\.a\.?)|[-–—?.]*",  # typed by hand
     ]
 )
@@ -36,8 +39,8 @@ _LONGEST_SHOWN = 40
 _MOST_LISTED = 6
 
 
-def matches(cells: pl.Series, pattern: str) -> pl.Series:
-    return cells.str.contains(rf"^\s*(?:{pattern})\s*$")
+def matches(fields: pl.Series, pattern: str) -> pl.Series:
+    return fields.str.contains(rf"^\s*(?:{pattern})\s*$")
 
 
 def folded(text: str) -> str:
@@ -52,21 +55,23 @@ def respelt(names: list[str], wanted: Collection[str]) -> list[str]:
     return [spellings.get(key, name) if counts[key] == 2 else name for key, name in zip(keys, names, strict=True)]
 
 
-def quoted(cell: str) -> str:
-    """A cell as a message shows it."""
-    return repr(cell if len(cell) <= _LONGEST_SHOWN else cell[:_LONGEST_SHOWN] + "...")
+def quoted(field: str) -> str:
+    """A field as a message shows it."""
+    return repr(field if len(field) <= _LONGEST_SHOWN else field[:_LONGEST_SHOWN] + "...")
 
 
 def listed(names: list[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(map(quoted, names[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
+    shown = ", ".join(map(quoted, names[:_MOST_LISTED]))
+    return f"{shown} and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else shown
 
 
-def proven_mark(cells: pl.Series) -> str:
-    """The decimal mark that most cells have, or "". 1.234 and 1,234 prove nothing, since each may be over 1000."""
-    proof = cells.filter(matches(cells, NUMBER) & ~matches(cells, _DECIMAL_OR_THOUSANDS))
+def proven_mark(fields: pl.Series) -> str:
+    """The decimal mark that most fields have, or "". 1.234 and 1,234 prove nothing, since each may be over 1000."""
+    proof = fields.filter(matches(fields, NUMBER) & ~matches(fields, _DECIMAL_OR_THOUSANDS))
     points, commas = (proof.str.contains(mark, literal=True).sum() for mark in ".,")
-    return "" if commas == points else "," if commas > points else "."
+    if commas == points:
+        return ""
+    return "," if commas > points else "."
 
 
 @dataclass(frozen=True)
@@ -76,23 +81,23 @@ class Notation:
     mark: str  # "" if there is no telling
     stated: bool = False
 
-    def with_points(self, cells: pl.Series) -> pl.Series:
+    def with_points(self, fields: pl.Series) -> pl.Series:
         """Cells in which the decimal mark has become a point, and any other mark spoils the number."""
         if self.stated:
             other = "," if self.mark == "." else "."
-            grouped = matches(cells, rf"[-+−]?[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+(?:[{self.mark}][0-9]*)?")
-            cells = cells.str.replace_all(other, "", literal=True).zip_with(grouped, cells)
+            grouped = matches(fields, rf"[-+−]?[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+(?:[{self.mark}][0-9]*)?")
+            fields = fields.str.replace_all(other, "", literal=True).zip_with(grouped, fields)
         if self.mark == ".":
-            return cells
-        spoilt = cells.str.replace(".", "?", literal=True)
+            return fields
+        spoilt = fields.str.replace(".", "?", literal=True)
         return spoilt.str.replace(",", ".", literal=True) if self.mark else spoilt
 
-    def parse(self, cells: pl.Series) -> tuple[Floats, int | None]:
-        """The cells as numbers, NaN where there is none, and the position of the first word."""
-        numbers = self.with_points(cells).cast(float, strict=False)
+    def parse(self, fields: pl.Series) -> tuple[Floats, int | None]:
+        """The fields as numbers, NaN where there is none, and the position of the first word."""
+        numbers = self.with_points(fields).cast(float, strict=False)
         values = numbers.to_numpy(writable=True)
         rows = numbers.is_null().arg_true()
-        rest = cells.gather(rows).str.strip_chars()
+        rest = fields.gather(rows).str.strip_chars()
         tidied = self.with_points(rest).str.replace_all("−", "-", literal=True).str.to_lowercase()
         numbers = tidied.replace({"true": "1", "false": "0"}).cast(float, strict=False)
         values[rows.to_numpy()] = numbers.to_numpy()

@@ -18,17 +18,17 @@ class _Candidate(NamedTuple):
 
     line: int
     separator: str
-    cells: list[str]
+    fields: list[str]
     below: list[str]
     is_comment: bool
 
     @property
     def filled(self) -> list[str]:
-        return list(filter(None, self.cells))
+        return list(filter(None, self.fields))
 
     @property
     def fits(self) -> bool:
-        return not any(self.below[len(self.cells) :]) and not any(self.cells[len(self.below) :])
+        return not any(self.below[len(self.fields) :]) and not any(self.fields[len(self.below) :])
 
 
 def find_header(text: str, filename: str, wanted: Collection[str] = ()) -> Header:
@@ -40,15 +40,15 @@ def find_header(text: str, filename: str, wanted: Collection[str] = ()) -> Heade
         raise InputError(f"{filename} is empty: it has no line of names. It needs one, then a line for each row.")
     found.sort(key=lambda line: line.line)
     best = max(found, key=lambda line: _plausibility(line, wanted))
-    header = Header(filename, best.line, best.separator, best.cells)
+    header = Header(filename, best.line, best.separator, best.fields)
     if not _count_named(best, wanted):
         _refuse_no_names(best, found, filename)
     for above in found if not wanted else ():
         # Of two lines of words, the lower holds units or levels, and must not lend the columns its names.
-        is_names = not above.is_comment and not _has_values(above.cells) and len(above.filled) > 1
-        is_next = (above.line + 1, above.separator, len(above.cells)) == (best.line, best.separator, len(best.cells))
+        is_names = not above.is_comment and not _has_values(above.fields) and len(above.filled) > 1
+        is_next = (above.line + 1, above.separator, len(above.fields)) == (best.line, best.separator, len(best.fields))
         if is_names and is_next and len(above.filled) >= len(best.filled):
-            place = header.place(best.line, above.cells[best.cells.index(best.filled[-1])])
+            place = header.place(best.line, above.fields[best.fields.index(best.filled[-1])])
             raise InputError(f"{place}: {quoted(best.filled[-1])} is not a number. Keep only one line of names.")
     return header
 
@@ -58,28 +58,28 @@ def _candidates(head: str, separator: str, wanted: Collection[str]) -> Iterator[
     next_line: list[str] = []
     next_row: list[str] = []
     next_text = ""
-    for line, text, raw_cells in split(head, separator, 1).reverse().iter_rows():
-        cells = [(cell or "").strip() for cell in raw_cells]
+    for line, text, raw_fields in split(head, separator, 1).reverse().iter_rows():
+        fields = [(field or "").strip() for field in raw_fields]
         is_comment = bool(COMMENT.match(text))
         below = next_line if is_comment else next_row
         # Among a model's data, a line that starts with # is a row.
-        next_line, next_row = ([], next_row) if is_comment and not wanted else (cells, cells)
-        if is_comment and cells[0] not in wanted:  # NumPy's savetxt writes the names as a comment
-            first = cells[0].lstrip("# ")
-            cells = [first, *cells[1:]] if first or separator != " " else cells[1:]
+        next_line, next_row = ([], next_row) if is_comment and not wanted else (fields, fields)
+        if is_comment and fields[0] not in wanted:  # NumPy's savetxt writes the names as a comment
+            first = fields[0].lstrip("# ")
+            fields = [first, *fields[1:]] if first or separator != " " else fields[1:]
         # R's write.table gives each row a name in quotes, and their column none.
-        if separator != "," and len(below) == len(cells) + 1 and below[-1] and text[0] == next_text[0] == '"':
-            cells = ["", *cells]
+        if separator != "," and len(below) == len(fields) + 1 and below[-1] and text[0] == next_text[0] == '"':
+            fields = ["", *fields]
         next_text = text
         has_other = any(mark in text for mark in ",;\t" if mark != separator)
         if separator == " ":  # any sentence has spaces, so the row below must bear them out
-            is_split = len(cells) == len(below) > 1 and _has_values(below) and (text[0] == '"' or not has_other)
+            is_split = len(fields) == len(below) > 1 and _has_values(below) and (text[0] == '"' or not has_other)
         else:
-            is_split = len(cells) > 1 or (separator == "," and not has_other)
+            is_split = len(fields) > 1 or (separator == "," and not has_other)
         # Without names to look for, a comment must fit the row exactly, and above one column any remark would.
-        is_remark = is_comment and not wanted and (len(cells) != len(below) or (len(cells) == 1 and " " in cells[0]))
+        is_remark = is_comment and not wanted and (len(fields) != len(below) or (len(fields) == 1 and " " in fields[0]))
         if is_split and not is_remark:
-            yield _Candidate(line + text.count("\n"), separator, cells, below, is_comment)
+            yield _Candidate(line + text.count("\n"), separator, fields, below, is_comment)
 
 
 def _plausibility(line: _Candidate, wanted: Collection[str]) -> tuple[int, ...]:
@@ -87,8 +87,8 @@ def _plausibility(line: _Candidate, wanted: Collection[str]) -> tuple[int, ...]:
     count, above_values = _count_named(line, wanted), _has_values(line.below)
     if wanted and count == len(wanted):
         # Only a title is passed over. A header that loses to its own repeat would take the rows between with it.
-        return count, line.fits or above_values, above_values or set(wanted) <= set(line.cells), not line.is_comment
-    return count, not _has_values(line.cells), above_values, not line.is_comment, line.fits, len(line.filled)
+        return count, line.fits or above_values, above_values or set(wanted) <= set(line.fields), not line.is_comment
+    return count, not _has_values(line.fields), above_values, not line.is_comment, line.fits, len(line.filled)
 
 
 def _refuse_no_names(best: _Candidate, found: list[_Candidate], filename: str) -> None:
@@ -97,10 +97,10 @@ def _refuse_no_names(best: _Candidate, found: list[_Candidate], filename: str) -
         comes_first = line.line <= best.line and len(line.filled) >= len(best.filled)
         if comes_first and all(map(_VALUE.fullmatch, line.filled)):
             cure = "Add a line of names."
-            if len(line.cells) == 2 and line.cells[0].isdecimal() and line.separator in " \t":
+            if len(line.fields) == 2 and line.fields[0].isdecimal() and line.separator in " \t":
                 cure += " If this is CODA output, its parameters lie end to end: first give each its own column."
             raise InputError(f"{filename}, line {line.line} has numbers where names should be. {cure}")
-    if _has_values(best.cells) or not best.below:
+    if _has_values(best.fields) or not best.below:
         raise InputError(
             f"{filename} has no line of names with rows under it. Give each column a name that is not a number, "
             "and put commas, semicolons, tabs or spaces between the columns."
@@ -108,9 +108,9 @@ def _refuse_no_names(best: _Candidate, found: list[_Candidate], filename: str) -
 
 
 def _count_named(line: _Candidate, wanted: Collection[str]) -> int:
-    names = set(map(folded, line.cells)) if wanted else set()
+    names = set(map(folded, line.fields)) if wanted else set()
     return sum(folded(name) in names for name in wanted)
 
 
-def _has_values(cells: list[str]) -> bool:
-    return any(map(_VALUE.fullmatch, cells))
+def _has_values(fields: list[str]) -> bool:
+    return any(map(_VALUE.fullmatch, fields))

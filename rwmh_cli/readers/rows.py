@@ -1,4 +1,4 @@
-"""Delimited text as people save it: bytes to rows of text cells that know their lines."""
+"""Delimited text as people save it: bytes to rows of text fields that know their lines."""
 
 import re
 from collections import Counter
@@ -12,15 +12,16 @@ from rwmh_cli.arrays import Ints
 from rwmh_cli.errors import InputError
 from rwmh_cli.readers.fields import ERROR_VALUE, MISSING_VALUE, Notation, matches, proven_mark, quoted
 
-# A spreadsheet's #N/A or #DIV/0! at the start of a line is a cell.
+# A spreadsheet's #N/A or #DIV/0! at the start of a line is a field.
 COMMENT = re.compile(rf"^(?!{ERROR_VALUE} *(?:[,;\t]|$))#.*", re.MULTILINE)
 
-_QUOTED_CELL = r' *"(?:[^"]|"")*" *'
+_QUOTED_FIELD = r' *"(?:[^"]|"")*" *'
 _SUMMARY_LABEL = (
     r"(?i)(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|gesamt|mean|average|median|合計)( \(.*\))?:?"
 )
 _SUMMARY_ROWS = 5  # a total, a mean and their like are among the last few
 _FEWEST_TERMS = 3  # fewer add up to the next by chance too often
+_SUM_TOLERANCE = 1e-6  # a spreadsheet saves a total rounded as it shows it
 
 
 def decode(raw: bytes, filename: str) -> str:
@@ -36,27 +37,27 @@ def decode(raw: bytes, filename: str) -> str:
 
 
 def split(text: str, separator: str, first_line: int) -> pl.DataFrame:
-    """Each row that is not empty: its `line`, its `text`, and its `cells`, null where a quote does not close.
+    """Each row that is not empty: its `line`, its `text`, and its `fields`, null where a quote does not close.
 
-    Polars' CSV reader is not used, because it pads a short row in silence and cannot name the line of a fault.
+    Polars' CSV reader will not do for this, because it pads a short row in silence and cannot name the line of a fault.
     """
-    whole, row, cell = pl.Series("text", [text + "\n"]), pl.col("text"), pl.element()
+    whole, row, field = pl.Series("text", [text + "\n"]), pl.col("text"), pl.element()
     if separator == " ":
         whole = whole.str.replace_all(r"(?m)^[ \t]+|[ \t]+$", "").str.replace_all(r"[ \t]{2,}|\t", " ")
     if '"' in text:
-        any_cell = f"(?:{_QUOTED_CELL}|[^{separator}\n]*)"
-        texts = whole.str.extract_all(f"{any_cell}(?:{separator}{any_cell})*\n")[0].str.strip_suffix("\n")
+        any_field = f"(?:{_QUOTED_FIELD}|[^{separator}\n]*)"
+        texts = whole.str.extract_all(f"{any_field}(?:{separator}{any_field})*\n")[0].str.strip_suffix("\n")
         spans = texts.str.count_matches("\n", literal=True) + 1
         lines = spans.cum_sum() - spans
-        bare = cell.str.strip_suffix(separator).str.strip_chars(" ")
-        inner = pl.when(bare.str.contains(f"^{_QUOTED_CELL}$")).then(bare.str.slice(1).str.strip_suffix('"'))
+        bare = field.str.strip_suffix(separator).str.strip_chars(" ")
+        inner = pl.when(bare.str.contains(f"^{_QUOTED_FIELD}$")).then(bare.str.slice(1).str.strip_suffix('"'))
         unquoted = pl.when(bare.str.starts_with('"')).then(inner.str.replace_all('""', '"', literal=True))
-        cells = (row + separator).str.extract_all(any_cell + separator).list.eval(unquoted.otherwise(bare))
+        fields = (row + separator).str.extract_all(any_field + separator).list.eval(unquoted.otherwise(bare))
     else:
         texts = whole.str.split("\n")[0]
-        lines, cells = pl.int_range(len(texts), eager=True), row.str.split(separator)
+        lines, fields = pl.int_range(len(texts), eager=True), row.str.split(separator)
     rows = pl.DataFrame({"line": lines.cast(int) + first_line, "text": texts})
-    return rows.filter(row.str.contains(rf'[^\s"{separator}]')).with_columns(cells=cells)
+    return rows.filter(row.str.contains(rf'[^\s"{separator}]')).with_columns(fields=fields)
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,10 @@ class Header:
     def rows(self, text: str, first_line: int, comments: bool) -> tuple[list[pl.Series], Ints]:
         """A column of text for each name, and each row's line. No row that could be data is left out."""
         has_comments = comments and "#" in text
-        rows = split(COMMENT.sub("", text) if has_comments else text, self.separator, first_line)
-        if '"' in text:
-            self._refuse_stray_quotes(rows)
-        self._refuse_ragged(rows)
-        fields = list(map(str, range(len(self.names))))
-        columns = rows["cells"].list.to_struct(fields=fields).struct.unnest().get_columns()
-        columns = [column.fill_null("") if column.has_nulls() else column for column in columns]
-        lines, named = rows["line"].to_numpy(), list(filter(None, self.names))
+        if has_comments:
+            text = COMMENT.sub("", text)
+        columns, lines = self._full_rows(text, first_line) or self._any_rows(text, first_line)
+        named = list(filter(None, self.names))
         # With one column, a missing value is saved as an empty row, which must not pass for spacing.
         if len(named) == 1 and not has_comments and (gaps := np.flatnonzero(np.diff(lines) > 1)).size:
             raise InputError(f"{self.place(lines[gaps[0]] + 1, named[0])}: {MISSING_VALUE}")
@@ -99,14 +96,36 @@ class Header:
             self._refuse_summary(columns, lines)
         return columns, lines
 
+    def _full_rows(self, text: str, first_line: int) -> tuple[list[pl.Series], Ints] | None:
+        """Polars' reader is twice as fast as `split`, and agrees with it where no field is quoted or empty."""
+        if self.separator == " " or '"' in text:
+            return None
+        table = self.separator.join(map(str, range(len(self.names)))) + "\n" + text
+        try:
+            frame = pl.read_csv(table.encode(), separator=self.separator, infer_schema=False)
+        except pl.exceptions.ComputeError:  # a row is too long
+            return None
+        if any(column.has_nulls() for column in frame) or not frame["0"].str.contains(r"\S").all():
+            return None
+        return frame.get_columns(), first_line + np.arange(frame.height)
+
+    def _any_rows(self, text: str, first_line: int) -> tuple[list[pl.Series], Ints]:
+        rows = split(text, self.separator, first_line)
+        if '"' in text:
+            self._refuse_stray_quotes(rows)
+        self._refuse_ragged(rows)
+        positions = list(map(str, range(len(self.names))))
+        frame = rows["fields"].list.to_struct(fields=positions).struct.unnest()
+        return frame.fill_null("").get_columns(), rows["line"].to_numpy()
+
     def _refuse_summary(self, columns: list[pl.Series], lines: Ints) -> None:
         """The totals that people put under a table would otherwise pass for data."""
         first = max(len(lines) - _SUMMARY_ROWS, 1)
         ends = pl.concat([column[first:] for column in columns])
         found = []
-        for cell in matches(ends, _SUMMARY_LABEL).arg_true():
-            column, row = divmod(cell, len(lines) - first)
-            if (columns[column] == ends[cell]).sum() == 1:  # a label that other rows have too names a group
+        for field in matches(ends, _SUMMARY_LABEL).arg_true():
+            column, row = divmod(field, len(lines) - first)
+            if (columns[column] == ends[field]).sum() == 1:  # a label that other rows have too names a group
                 found.append(first + row)
         unlabelled = any(not column[-1] and (column == "").sum() == 1 for column in columns)
         if found or (unlabelled and any(map(self._ends_in_its_sum, columns))):
@@ -119,24 +138,24 @@ class Header:
         values = Notation(self.decimal_mark([column]) or ".").parse(column)[0]
         if not np.isfinite(values).all() or np.count_nonzero(values[:-1]) < _FEWEST_TERMS:
             return False
-        return bool(values[-1] and np.isclose(values[:-1].sum(), values[-1], rtol=1e-6, atol=0))
+        return bool(values[-1] and np.isclose(values[:-1].sum(), values[-1], rtol=_SUM_TOLERANCE, atol=0))
 
     def _refuse_stray_quotes(self, rows: pl.DataFrame) -> None:
-        cell = pl.element()
-        breaks, separators = (cell.str.count_matches(mark, literal=True) for mark in ("\n", self.separator))
-        # Two ditto marks enclose whole rows, which would pass for one cell of several lines.
-        holds_rows = (breaks > 0) & (separators == breaks * (len(self.names) - 1)) & ~cell.str.contains(r"^\w")
-        if len(stray := rows.filter(pl.col("cells").list.eval(cell.is_null() | holds_rows).list.any())):
-            problem = 'a quotation mark (") does not close at the end of its cell. Close it or remove it.'
+        field = pl.element()
+        breaks, separators = (field.str.count_matches(mark, literal=True) for mark in ("\n", self.separator))
+        # Two ditto marks enclose whole rows, which would pass for one field of several lines.
+        holds_rows = (breaks > 0) & (separators == breaks * (len(self.names) - 1)) & ~field.str.contains(r"^\w")
+        if len(stray := rows.filter(pl.col("fields").list.eval(field.is_null() | holds_rows).list.any())):
+            problem = 'a quotation mark (") does not close at the end of its field. Close it or remove it.'
             raise InputError(f"{self.place(stray['line'][0])}: {problem}")
 
     def _refuse_ragged(self, rows: pl.DataFrame) -> None:
-        width, lengths = len(self.names), rows["cells"].list.len()
+        width, lengths = len(self.names), rows["fields"].list.len()
         last_named = max(position for position, name in enumerate(self.names) if name)
         ragged = (lengths <= last_named) | (lengths > width)
-        # Spare separators are harmless at the end of every row; in a few rows they mean shifted cells.
+        # Spare separators are harmless at the end of every row; in a few rows they mean shifted fields.
         if lengths.n_unique() == 1 and lengths[0] > width:
-            ragged = rows["cells"].list.slice(width).list.join("").str.strip_chars() != ""
+            ragged = rows["fields"].list.slice(width).list.join("").str.strip_chars() != ""
         if not ragged.any():
             return
         line, length = rows["line"].filter(ragged)[0], lengths.filter(ragged)[0]
@@ -146,5 +165,5 @@ class Header:
             cure = "If that is a decimal comma, put a semicolon after the column's name; if not, name every column."
         else:
             cure = "Name every column, and put quotes around any text or number that holds the separator."
-        cells = "1 cell" if length == 1 else f"{length} cells"
-        raise InputError(f"{self.place(line)} has {cells}, but the header on line {self.line} has {width}. {cure}")
+        fields = "1 field" if length == 1 else f"{length} fields"
+        raise InputError(f"{self.place(line)} has {fields}, but the header on line {self.line} has {width}. {cure}")
