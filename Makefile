@@ -1,7 +1,7 @@
 PYTHON ?= python3
 STUDIES = ex6_4 ex6_10 ex6_14b_cauchy ex6_14b_laplace ex6_14c optimal_scaling families bimodal banana
 
-.PHONY: figures test test-slow lint bench docs-figures clean
+.PHONY: figures test test-slow test-resuming lint bench docs-figures clean
 
 figures: .venv/installed
 	.venv/bin/rwmh run $(STUDIES:%=configs/%.yaml)
@@ -12,15 +12,19 @@ test: .venv-test/installed
 test-slow: .venv-test/installed
 	.venv-test/bin/pytest -m slow
 
+# The slow tests of resuming alone, which CI runs too.
+test-resuming: .venv-test/installed
+	.venv-test/bin/pytest -n 2 -m slow tests/test_resume.py
+
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check
 	.venv-lint/bin/ruff format --check
 	.venv-lint/bin/mypy
 	.venv-lint/bin/lint-imports
 
-# PEERS is the baselines' file, and REFERENCE the folder of reference results. Without them, our own times are printed.
+# ONLY=targets runs the quick part. RWMH_REFERENCE, the folder of outside data, adds the reference posteriors.
 bench: .venv-bench/installed
-	.venv-bench/bin/python benchmarks/run.py $(if $(PEERS),--peers $(PEERS)) $(if $(REFERENCE),--reference $(REFERENCE))
+	.venv-bench/bin/python benchmarks/run.py $(ONLY:%=--only %)
 
 docs-figures: figures
 	cp outputs/ex6_4/chains.png docs/images/ex6_4.png

@@ -2,19 +2,17 @@
 
 import json
 import sys
-from pathlib import Path
 
 import polars as pl
-from timing import RWMH, best_process, best_seconds, process, show
+from timing import CONFIGS, PLAIN_SCRIPT, RWMH, best_process, best_seconds, process, show
 
 from rwmh_cli import load, run, sample
 from rwmh_cli.analysis.diagnostics import diagnose
 
-CONFIGS = Path(__file__).resolve().parent.parent / "configs"
 TEN_MILLION = {"scales": 2.4, "iterations": 2_500_000, "seed": 1}
 
 
-def whole_commands(scratch, plain_script):
+def whole_commands(scratch):
     (scratch / "bad.yaml").write_text("scales: [1, -1]")
     textbook = [*RWMH, "run", CONFIGS / "ex6_4.yaml", "--overwrite"]
     model = [*RWMH, "run", CONFIGS / "logistic.yaml", "--overwrite"]
@@ -22,8 +20,8 @@ def whole_commands(scratch, plain_script):
     edited = (
         "target.model=passed ~ bernoulli_logit(alpha + b_study * study - b_sleep * sleep); odds_ratio = exp(b_study)"
     )
-    timed = {"plain_script.py": best_process([sys.executable, plain_script], scratch)} if plain_script else {}
-    timed |= {
+    timed = {
+        "plain_script.py": best_process([sys.executable, PLAIN_SCRIPT], scratch),
         "run ex6_4": best_process(textbook, scratch),
         "run ex6_4, cold cache": process(textbook, scratch, **cold),
         "run logistic": best_process(model, scratch, 2),
@@ -40,8 +38,7 @@ def whole_commands(scratch, plain_script):
         "an error in a config": best_process([*RWMH, "run", "bad.yaml"], scratch, code=2),
     }
     show("Whole commands", ["Command", "Seconds", "Peak MB"], [[name, *found] for name, found in timed.items()])
-    if plain_script:
-        print(f"run ex6_4 takes {timed['run ex6_4'][0] / timed['plain_script.py'][0]:.2f} times the plain script.")
+    print(f"run ex6_4 takes {timed['run ex6_4'][0] / timed['plain_script.py'][0]:.2f} times the plain script.")
 
 
 def after_sampling(scratch):
@@ -85,7 +82,7 @@ def large_folders(scratch):
     show("Large folders, in seconds", ["Draws", "plot", "diagnose", "load, with draws"], rows)
 
 
-def main(scratch, plain_script):
-    whole_commands(scratch, plain_script)
+def main(scratch):
+    whole_commands(scratch)
     after_sampling(scratch)
     large_folders(scratch)

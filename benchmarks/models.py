@@ -83,6 +83,9 @@ def beside_emcee(reference):
 
 
 def main(scratch, reference):
+    if not reference:
+        print("\nThe reference posteriors are outside data. Set RWMH_REFERENCE to their folder to time them.")
+        return
     accuracy(reference)
     beside_pymc(scratch, reference)
     beside_emcee(reference)

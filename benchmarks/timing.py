@@ -4,12 +4,15 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 RWMH = [sys.executable, "-m", "rwmh_cli"]
+PLAIN_SCRIPT = Path(__file__).resolve().with_name("plain_script.py")
+CONFIGS = PLAIN_SCRIPT.parent.parent / "configs"
 
 # The baselines set variables for their own process, which must not reach the commands that are timed.
 ENVIRONMENT = dict(os.environ)
@@ -46,10 +49,10 @@ def best_process(command, folder, repeats=5, code=0):
     return min(process(command, folder, code) for _ in range(repeats + 1))
 
 
-def _text(cell):
-    if isinstance(cell, str):
-        return cell
-    return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
+def _text(value):
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def show(title, headings, rows):

@@ -16,11 +16,16 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def reference():
-    """The folder of outside results. Tests that need it skip without it, except in CI."""
-    folder = os.environ.get("RWMH_REFERENCE")
-    if folder is None and not os.environ.get("CI"):
-        pytest.skip("set RWMH_REFERENCE to the folder of reference results")
+    """The folder of outside data, which are not in the repository."""
+    if not (folder := os.environ.get("RWMH_REFERENCE")):
+        pytest.skip("set RWMH_REFERENCE to the folder of outside data")
     return Path(folder).resolve()  # each test runs in a folder of its own
+
+
+@pytest.fixture(scope="session")
+def computed():
+    """The folder of tables that were computed for this project."""
+    return Path(__file__).resolve().parent / "computed"
 
 
 @pytest.fixture

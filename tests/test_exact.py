@@ -45,15 +45,15 @@ def rows(path):
     return [{key: text if key == "family" else float(text) for key, text in line.items()} for line in lines]
 
 
-def test_reference_values_on_the_normal(reference):
-    for row in rows(reference / "normal_1d.csv"):
+def test_reference_values_on_the_normal(computed):
+    for row in rows(computed / "normal_1d.csv"):
         acceptance, esjd, efficiency = answers(named("norm"), row["family"], [row["scale"]])[:, 0]
         assert [acceptance, esjd] == close([row["acceptance"], row["esjd"]], 1e-7)
         assert 1 / efficiency == close(row["iact"], 0.002)
 
 
-def test_reference_optima_on_the_normal(reference):
-    for row in rows(reference / "normal_1d_optima.csv"):
+def test_reference_optima_on_the_normal(computed):
+    for row in rows(computed / "normal_1d_optima.csv"):
         exact = exact_answers(named("norm"), proposal(row["family"]))
         scale, best = exact.scale_for(0.25), exact.best()
         assert scale == close(row["scale_at_025"], 1e-6)
@@ -62,8 +62,8 @@ def test_reference_optima_on_the_normal(reference):
         assert best.efficiency == close(row["best_efficiency"], 0.002)
 
 
-def test_reference_optima_by_dimension(reference):
-    for row in rows(reference / "normal_by_dim.csv"):
+def test_reference_optima_by_dimension(computed):
+    for row in rows(computed / "normal_by_dim.csv"):
         exact = standard_normal_answers(int(row["dim"]))
         best = exact.best()
         found = [best.scale, best.acceptance, exact.esjd(np.array([best.scale]))[0]]

@@ -19,8 +19,8 @@ def test_a_sweep_finds_the_scale_of_normal_steps(rate):
     assert row["exact_scale"] == pytest.approx(exact, rel=1e-6)
 
 
-def test_every_family_matches_the_reference_optima(reference):
-    expected = pl.read_csv(reference / "normal_1d_optima.csv")
+def test_every_family_matches_the_reference_optima(computed):
+    expected = pl.read_csv(computed / "normal_1d_optima.csv")
     tuning = sample(**SWEEP, proposal=expected["family"].to_list(), target_acc=0.25, iterations=400_000).tuning
     np.testing.assert_allclose(tuning["scale"], expected["scale_at_025"], rtol=0.005)
     np.testing.assert_allclose(tuning["best_scale"], expected["best_scale"], rtol=0.02)
@@ -29,9 +29,9 @@ def test_every_family_matches_the_reference_optima(reference):
     np.testing.assert_allclose(tuning["best_efficiency"], expected["best_efficiency"], rtol=4 * 0.007)
 
 
-def test_the_best_acceptance_by_dimension(reference):
+def test_the_best_acceptance_by_dimension(computed):
     result = run(CONFIGS / "optimal_scaling.yaml")
-    both = result.tuning.join(pl.read_csv(reference / "normal_by_dim.csv"), on="dim")
+    both = result.tuning.join(pl.read_csv(computed / "normal_by_dim.csv"), on="dim")
     assert len(both) == 6
     np.testing.assert_allclose(both["best_acceptance"], both["acceptance"], atol=0.015)
 
