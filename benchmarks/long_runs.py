@@ -9,6 +9,7 @@ from timing import RWMH, best_seconds, process, show
 from rwmh_cli import run, sample
 from rwmh_cli.config.study import build_study, document_of
 from rwmh_cli.engine.chains import Engine
+from rwmh_cli.execution.plan import make_plan
 from rwmh_cli.executors.cluster import Cluster
 from rwmh_cli.store.streaming import StreamingStore
 
@@ -58,7 +59,7 @@ def checkpoints(scratch):
 
 
 def empty_round(address, jobs):
-    group = build_study(document_of({})).groups[0]
+    group = make_plan(build_study(document_of({}))).groups[0]
     engine = Engine(group.target, group.proposal, 1, 8 * jobs, free_scale=False)
     chains = engine.place(np.zeros(1))
     with Cluster(address) as executor:

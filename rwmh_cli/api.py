@@ -12,8 +12,9 @@ from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.study import Study, build_study, document_of
 from rwmh_cli.engine.mover import Executor
 from rwmh_cli.errors import InputError, RunError
+from rwmh_cli.execution.cost import estimate_cost, require_memory
 from rwmh_cli.execution.group import GroupRun, check_starts
-from rwmh_cli.execution.plan import Plan, plan_study, require_memory
+from rwmh_cli.execution.plan import Plan, Stop, make_plan
 from rwmh_cli.execution.runner import InMemory, open_executor, run_groups
 from rwmh_cli.process import interrupts
 from rwmh_cli.process.forks import require_working_polars
@@ -60,9 +61,9 @@ def sample(
     `vectorized` beside it. `progress` is on by default at a terminal and in a notebook.
     """
     study = build_study(document_of(config))
-    checked_plan(study)
+    plan = checked_plan(study)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
-        result = _result(study, run_groups(study, executor, InMemory(), shown.update), lambda _: None)
+        result = _result(study, plan, run_groups(plan, executor, InMemory(), shown.update), lambda _: None)
     return _warn_at_limit(result)
 
 
@@ -85,7 +86,7 @@ def run(
     path = Path(out) if out is not None else OUTPUTS / ("run" if isinstance(config, Mapping) else Path(config).stem)
     study = study_for_folder(document, path, resume)
     result = run_study(study, path, threads, scheduler, resume, overwrite, progress, tell=lambda _: None)
-    result.warnings.extend(write_figures(result, study.figures, progress))
+    result.warnings.extend(write_figures(result, result.plan.figures, progress))
     return _warn_at_limit(result)
 
 
@@ -99,11 +100,11 @@ def load(folder: PathLike) -> Result:
 
 def checked_plan(study: Study) -> Plan:
     """Refuses, before anything is written, a study that is too large, or whose target must not or cannot be sampled."""
-    plan = plan_study(study)
-    require_memory(plan.memory_bytes, "Use fewer chains, scales or dimensions in one study.")
-    if refusal := study.targets[0].refusal:
+    plan = make_plan(study)
+    require_memory(estimate_cost(plan).memory_bytes, "Use fewer chains, scales or dimensions in one study.")
+    if refusal := plan.targets[0].refusal:
         raise InputError(refusal)
-    if isinstance(density := study.targets[0].log_density, PythonDensity):
+    if isinstance(density := plan.targets[0].log_density, PythonDensity):
         density.function  # noqa: B018
     return plan
 
@@ -127,19 +128,20 @@ def run_study(
         raise InputError("--resume goes on with a run and --overwrite discards it. Give one of them.")
     check_storable(study)
     # Paths are fixed before any of the user's code runs, since it may change the working directory.
-    folder, source = RunFolder(path), Path(study.document.name).resolve() if study.document.name else None
-    plan, outputs = checked_plan(study), [*RESULT_FILES, *_figure_files(study.figures)]
-    check_disk(folder.path, study, plan, reusing=True)
+    folder, source = RunFolder(path), Path(study.source).resolve() if study.source else None
+    plan = checked_plan(study)
+    outputs = [*RESULT_FILES, *_figure_files(plan.figures)]
+    check_disk(folder.path, plan, reusing=True)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
-        check_starts(study, executor)
+        check_starts(plan, executor)
         interrupts.check()
         with folder.locked():
             store = None
             try:
                 with interrupts.honoured():
                     begin_run(folder, study, plan, source, outputs, resume, overwrite, tell)
-                    store = StreamingStore(folder, study)
-                    return _sample_into(folder, store, study, executor, shown)
+                    store = StreamingStore(folder, plan)
+                    return _sample_into(folder, store, study, plan, executor, shown)
             except BaseException as error:
                 try:
                     _record_stop(folder, store, error)
@@ -157,15 +159,15 @@ def _record_stop(folder: RunFolder, store: "StreamingStore | None", error: BaseE
 
 
 def _sample_into(
-    folder: RunFolder, store: "StreamingStore", study: Study, executor: Executor, shown: Progress
+    folder: RunFolder, store: "StreamingStore", study: Study, plan: Plan, executor: Executor, shown: Progress
 ) -> Result:
     from rwmh_cli.store.finished import with_stored_draws, write_results
     from rwmh_cli.store.traces import trace_name
 
-    runs = run_groups(study, executor, store, shown.update)
+    runs = run_groups(plan, executor, store, shown.update)
     sampling = store.seconds
     shown.update("Computing diagnostics")
-    result = _result(study, runs, lambda c: trace_name(c.family, c.scale, c.dim, study.traces) if c.stored else None)
+    result = _result(study, plan, runs, lambda cell: trace_name(cell.key, plan.traces) if cell.stored else None)
     result.folder, traces = folder.path, result.summary["trace"]
     folder.record(store.checksums())
     result.cells = [with_stored_draws(cell, folder, trace) for cell, trace in zip(result.cells, traces, strict=True)]
@@ -188,7 +190,8 @@ def diagnose_draws(
     if "config" in folder.manifest and any(path.resolve() in file.resolve().parents for file in files):
         raise InputError(f"{path} is the run that these draws belong to. Choose another --out.")
     cell = outside_cell(found.names, found.draws)
-    result = Result(None, [cell], lambda: tabulate_outside(cell, found.notes, found.faults), folder=path)
+    plan = Plan(chains=cell.chains, iterations=cell.iterations)
+    result = Result(plan, [cell], lambda: tabulate_outside(cell, found.notes, found.faults), folder=path)
     with folder.locked():
         folder.check_free([*RESULT_FILES, *_figure_files(formats)])
         folder.check_closed()
@@ -261,7 +264,7 @@ def _progress(wanted: bool | None) -> Progress:
     return Progress(is_interactive() if wanted is None else wanted)
 
 
-def _result(study: Study, runs: list[GroupRun], trace_of: Callable[[Cell], str | None]) -> Result:
+def _result(study: Study, plan: Plan, runs: list[GroupRun], trace_of: Callable[[Cell], str | None]) -> Result:
     cells = [cells_of(run) for run in runs]
 
     def tables() -> Tables:
@@ -269,9 +272,9 @@ def _result(study: Study, runs: list[GroupRun], trace_of: Callable[[Cell], str |
 
         return tabulate(runs, cells, trace_of)
 
-    hit_limit = study.iterations is None and not all(run.state.converged for run in runs)
-    result = Result(study, [cell for own in cells for cell in own], tables, hit_limit)
-    if study.iterations is None and study.scales == "auto" and len(study.proposals) > 1:
+    hit_limit = plan.open_ended and not all(run.state.converged for run in runs)
+    result = Result(plan, [cell for own in cells for cell in own], tables, hit_limit, source=study)
+    if plan.stop is Stop.ESS and len(plan.proposals) > 1:
         # Each family stopped on its own evidence, which another's may since have contradicted.
         result.hit_limit |= not result.summary["trusted"].all()
     return result

@@ -49,7 +49,7 @@ def test_flags_override_a_file_only_when_given():
     printed = json.loads(rwmh("sweep", "a.yaml", *words, "--json").stdout)
     assert (printed["seed"], printed["folder"]) == (7, str(Path("outputs/sweep_normal_uniform_student_t_df3")))
     assert [(row["chains"], row["trace"]) for row in printed["summary"]] == [(3, None)] * 12
-    assert load(printed["folder"]).study.config["target"]["scale"] == 2
+    assert json.loads(Path(printed["folder"], "run.json").read_text())["config"]["target"]["scale"] == 2
 
 
 def test_several_configs_are_all_checked_first():

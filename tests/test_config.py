@@ -11,6 +11,7 @@ from rwmh_cli.config.settings import Settings, json_schema
 from rwmh_cli.config.study import build_study, plain
 from rwmh_cli.config.writer import config_text
 from rwmh_cli.errors import suggest
+from rwmh_cli.execution.plan import make_plan
 
 CLEAN = "target: normal\nproposal: cauchy\nscales: [0.001, 10]\niterations: 100000\nstart: -0.5\nseed: 7\n"
 
@@ -82,7 +83,7 @@ def test_an_error_gives_the_file_the_line_and_the_cure(line, message):
 
 
 def test_aliases_work_within_a_limit():
-    assert study_from("iterations: &n 50\nwarmup: *n").warmup == 50
+    assert make_plan(study_from("iterations: &n 50\nwarmup: *n")).warmup == 50
     bomb = "a0: &a0 [1, 1]\n" + "".join(f"a{k + 1}: &a{k + 1} [{', '.join([f'*a{k}'] * 9)}]\n" for k in range(12))
     with pytest.raises(InputError, match="aliases included"):
         study_from(bomb)
@@ -112,9 +113,9 @@ def test_ranges_of_scales():
 
 
 def test_defaults():
-    study = study_from("scales: 1\nstart: [0, 1, 2]")
-    assert (study.iterations, study.chains, study.thin, study.traces, study.figures) == (10_000, 3, 1, "csv", ("png",))
-    assert study_from("title: a").seed != study_from("title: a").seed
+    plan = make_plan(study_from("scales: 1\nstart: [0, 1, 2]"))
+    assert (plan.iterations, plan.chains, plan.thin, plan.traces, plan.figures) == (10_000, 3, 1, "csv", ("png",))
+    assert make_plan(study_from("title: a")).seed != make_plan(study_from("title: a")).seed
     assert (
         study_from("target: {logpdf: -x^2, upper: .inf}\nseed: 1").config
         == study_from("target: {logpdf: -x^2}\nseed: 1").config
@@ -125,7 +126,7 @@ def test_defaults():
 def test_examples_fit_the_schema_and_survive_being_stored(path):
     jsonschema.validate(yaml.safe_load(path.read_text("utf-8")), json_schema())
     study = build_study(read_file(path))
-    assert study.document.question and study.config["seed"] == 1
+    assert study.question and study.config["seed"] == 1
     for name, content in study.inputs.items():
         write(name, content)
     assert study_from(config_text(plain(study.config))).config == study.config
@@ -141,7 +142,7 @@ def test_the_schema_refuses_what_the_reader_refuses(bad):
 
 @given(st.text(max_size=20) | st.sampled_from(["1e3", "010", "inf", "null", "no", "a: b", "1_0"]))
 def test_any_title_survives_being_stored(title):
-    assert study_from(config_text({"title": title, "seed": 1})).title == title
+    assert make_plan(study_from(config_text({"title": title, "seed": 1}))).title == title
 
 
 INNER_KEYS = """name a b df loc scale logpdf lower model data parameters size by from to step count log
@@ -169,7 +170,7 @@ PLAUSIBLE = st.dictionaries(st.sampled_from(list(Settings.model_fields)), VALUES
 @given(st.binary(max_size=30) | st.text("ab:{}[],&*!|>-?'\"#\n 1", max_size=30) | PLAUSIBLE | NAMED)
 def test_any_text_gives_a_study_or_a_clear_error(text):
     try:
-        assert study_from(text).chains >= 1
+        assert make_plan(study_from(text)).chains >= 1
     except InputError as error:
         assert str(error).startswith("study.yaml")
 

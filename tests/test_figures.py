@@ -18,6 +18,7 @@ from matplotlib.text import Text
 from support import FAULTS
 
 from rwmh_cli import sample
+from rwmh_cli.execution.plan import Plan
 from rwmh_cli.figures import draw_figures, render_figures
 from rwmh_cli.figures.panels import histogram, histogram_range, trace_envelope
 from rwmh_cli.figures.style import ALERT_WASH, RED, house_style
@@ -66,7 +67,7 @@ def awkward_draws():
 
 def outside(names, draws):
     cell = outside_cell(tuple(names), draws)
-    return Outcome(None, [cell], lambda: tabulate_outside(cell, (), ()))
+    return Outcome(Plan(chains=cell.chains, iterations=cell.iterations), [cell], lambda: tabulate_outside(cell, (), ()))
 
 
 @cache

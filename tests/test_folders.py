@@ -103,8 +103,9 @@ def test_a_run_opens_as_it_ended_and_its_config_makes_it_again(change):
 
 def test_the_stored_config_asks_the_same_question():
     config = write("a.yaml", "# Is it so?\n#\n# See https://example.org/?a=1#b: δ\n" + json.dumps(SMALL))
-    question = run(config, "first").study.document.question
-    assert run("first/config.yaml", "second").study.document.question == question and question.endswith("#b: δ")
+    question = RunFolder(run(config, "first").folder).manifest["question"]
+    again = RunFolder(run("first/config.yaml", "second").folder).manifest["question"]
+    assert again == question and question.endswith("#b: δ")
 
 
 def test_the_preview_is_the_start_of_the_first_chain():
@@ -134,7 +135,7 @@ def test_editing_a_runs_own_config_does_not_relabel_it():
     run(SMALL, "out")
     kept = contents("out")
     write("out/config.yaml", kept["config.yaml"].replace(b"name: normal", b"name: cauchy"))
-    assert load("out").study.config["target"]["name"] == "normal"
+    assert load("out").plan.target_text == "normal"
     run("out/config.yaml", "out")
     assert contents("out/earlier/1") == kept
 

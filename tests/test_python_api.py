@@ -73,7 +73,7 @@ def test_a_result_can_be_pickled(make):
     assert type(copy) is type(result) and (copy.seed, copy.findings) == (result.seed, result.findings)
     assert copy.estimates.equals(result.estimates) and copy._repr_html_() == result._repr_html_()
     np.testing.assert_array_equal(copy.cells[-1].overview().values, result.cells[-1].overview().values)
-    assert copy.cells[0].target is copy.study.targets[0]
+    assert copy.cells[0].target is copy.plan.targets[0]
 
 
 def test_misuse_is_explained():

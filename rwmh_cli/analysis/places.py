@@ -112,7 +112,7 @@ def left_behind(visits: Floats, chains: Whereabouts, later_draws: Floats | None)
 
 
 def began_low(first_logp: Floats, chains: Whereabouts) -> bool:
-    """Whether a chain began sampling lower than the chains ended. If none did, a far start is a mode, and no walk in."""
+    """Whether a chain began sampling lower than the chains ended. If none did, a far start is a mode, not a walk in."""
     return bool(first_logp.min() < np.median(chains.logp) - _NEAR_MARGIN)
 
 

@@ -139,8 +139,7 @@ def plot(folder: Folder, formats: Formats = None) -> None:
     from rwmh_cli.cli import terminal
 
     result = api.load(folder)
-    assert result.study is not None
-    endings = _formats(formats) or result.study.figures or ["png"]
+    endings = _formats(formats) or result.plan.figures or ["png"]
     terminal.warn(api.write_figures(result, endings, progress=True))
     terminal.show_files(folder, endings)
 

@@ -87,8 +87,8 @@ def _run_all(studies: list[tuple[Study, Path]], flags: Flags) -> None:
         if flags.dry_run:
             with stay_here:
                 plan = api.checked_plan(study)
-            terminal.show_plan(study, plan, path, flags.as_json)
-            check_disk(path, study, plan, reusing=flags.resume or flags.overwrite)
+            terminal.show_plan(plan, path, flags.as_json)
+            check_disk(path, plan, reusing=flags.resume or flags.overwrite)
             continue
         tell = terminal.teller(flags.quiet)
         with _advice_if_stopped(study, path):
@@ -97,7 +97,7 @@ def _run_all(studies: list[tuple[Study, Path]], flags: Flags) -> None:
                     study, path, flags.threads, flags.scheduler, flags.resume, flags.overwrite, not flags.quiet, tell
                 )
             result.folder = path
-            terminal.finish(result, study.figures, flags.as_json, flags.quiet)
+            terminal.finish(result, result.plan.figures, flags.as_json, flags.quiet)
         hit_limit |= result.hit_limit
     if hit_limit:
         raise typer.Exit(HIT_LIMIT)

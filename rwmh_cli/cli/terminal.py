@@ -16,7 +16,6 @@ from rwmh_cli.cli.tables import GAP, fitted_tables
 
 if TYPE_CHECKING:
     from rwmh_cli.api import Result
-    from rwmh_cli.config.study import Study
     from rwmh_cli.execution.plan import Plan
 
 _WIDEST = 100
@@ -73,8 +72,8 @@ def _show_result(result: "Result") -> None:
 
     console, table = _console(), main_table(result)
     console.print()
-    if result.study and result.study.title:
-        console.print(printable(result.study.title), style="bold")
+    if result.plan.title:
+        console.print(printable(result.plan.title), style="bold")
     console.print(printable(describe_study(result)), end="\n\n")
     if failure := alarm(result):
         console.print(failure, style="bold red", end="\n\n")
@@ -86,7 +85,7 @@ def _show_result(result: "Result") -> None:
 
 
 def show_files(folder: Path, endings: Sequence[str]) -> None:
-    from rwmh_cli.execution.plan import readable_bytes
+    from rwmh_cli.execution.cost import readable_bytes
     from rwmh_cli.store.folder import RunFolder, size_of_traces
 
     ours = RunFolder(folder).files
@@ -96,18 +95,19 @@ def show_files(folder: Path, endings: Sequence[str]) -> None:
     say(f"Files in {folder}: {', '.join(names)}")
 
 
-def show_plan(study: "Study", plan: "Plan", folder: Path, as_json: bool) -> None:
-    from rwmh_cli.execution.plan import readable_bytes
+def show_plan(plan: "Plan", folder: Path, as_json: bool) -> None:
+    from rwmh_cli.execution.cost import estimate_cost, readable_bytes
 
+    cost = estimate_cost(plan)
     if as_json:
-        print(json.dumps({"folder": str(folder), "chains": study.chains, **asdict(plan)}))
+        print(json.dumps({"folder": str(folder), "chains": plan.chains, **asdict(cost)}))
         return
-    most = "at most " if plan.open_ended else ""
-    warmup = ", and any warm-up" if study.warmup is None else ""
+    most = "at most " if cost.open_ended else ""
+    warmup = ", and any warm-up" if plan.warmup is None else ""
     say(f"The config is valid. It would write to {folder}.")
-    say(f"  cells   {plan.cells:,}, each of {study.chains:,} chain(s) and {most}{plan.iterations:,} iterations")
-    say(f"  steps   {most}{plan.steps:,}{warmup}")
-    say(f"  disk    {most or 'about '}{readable_bytes(plan.trace_bytes + plan.checkpoint_bytes)}")
+    say(f"  cells   {cost.cells:,}, each of {plan.chains:,} chain(s) and {most}{cost.iterations:,} iterations")
+    say(f"  steps   {most}{cost.steps:,}{warmup}")
+    say(f"  disk    {most or 'about '}{readable_bytes(cost.trace_bytes + cost.checkpoint_bytes)}")
 
 
 def show_catalogue() -> None:

@@ -1,19 +1,19 @@
-"""The frozen study that the rest of the program runs, with every default filled in and every key checked together."""
+"""A config with every default filled in and every key checked against the others. A plan is made from it."""
 
 import math
 import os
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from rwmh_cli.arrays import Floats
 from rwmh_cli.config.forms import Problem, shown
 from rwmh_cli.config.reader import Document
 from rwmh_cli.config.settings import MOST_CELLS, ProposalSpec, ScaleRange, Settings
+from rwmh_cli.config.starts import WHOLE_POINT, start_places, start_values
 from rwmh_cli.config.targets import build_targets
 from rwmh_cli.errors import suggest
 from rwmh_cli.moves.families import FAMILIES, Proposal
@@ -21,55 +21,21 @@ from rwmh_cli.targets.target import Target
 from rwmh_cli.warmup.pilot import WIDE_SCALES
 
 DEFAULT_CHAINS = 4
-DEFAULT_ITERATIONS = 10_000
-
-
-@dataclass(frozen=True)
-class Group:
-    """The cells of one family in one dimension. They share their noise and run together."""
-
-    index: int
-    target: Target
-    proposal: Proposal
-
-    @property
-    def label(self) -> str:
-        return f"{self.proposal.label} steps" + (f", dim {self.target.dim}" if self.target.dim > 1 else "")
 
 
 @dataclass(frozen=True)
 class Study:
-    title: str | None
-    targets: tuple[Target, ...]  # one for each dimension
+    config: dict[str, Any]  # what a run's config.yaml holds
+    inputs: dict[str, bytes]  # the files that it names, by their paths within a run's folder
+    question: str | None
+    source: str | None  # the config's file
+    # For the plan, which describes them.
+    targets: tuple[Target, ...]
     proposals: tuple[Proposal, ...]
-    scales: tuple[float, ...] | Literal["auto", "wide"]
-    target_acc: float | None
-    iterations: int | None  # None runs until a stopping rule is met
-    min_ess: int
-    warmup: int | None  # None is auto
-    start: Any
-    chains: int
-    thin: int | None  # None leaves it to the run
-    seed: int
-    traces: str
-    figures: tuple[str, ...]
-    config: dict[str, Any] = field(repr=False)  # what a run's config.yaml holds
-    inputs: dict[str, bytes] = field(repr=False)
-    document: Document = field(repr=False)
-
-    @property
-    def groups(self) -> list[Group]:
-        pairs = [(target, proposal) for proposal in self.proposals for target in self.targets]
-        return [Group(index, *pair) for index, pair in enumerate(pairs)]
-
-    @property
-    def scale_count(self) -> int:
-        return 1 if self.scales == "auto" else WIDE_SCALES if self.scales == "wide" else len(self.scales)
-
-    def given_starts(self, target: Target) -> Floats:
-        """(chain, coordinate), with NaN where the config gives no value."""
-        entries = self.start if isinstance(self.start, list) else [self.start]
-        return np.broadcast_to([_start_point(entry, target) for entry in entries], (self.chains, target.dim))
+    scales: tuple[float, ...]
+    start_place: str
+    traces_left_out: bool
+    chains_from_start: bool
 
 
 def document_of(values: Mapping[str, Any]) -> Document:
@@ -140,28 +106,21 @@ def _study(settings: Settings, document: Document) -> Study:
         "seed": seed,
         "figures": _alone(list(figures) or ["none"]),
     }
-    study = Study(
-        settings.title,
-        built.targets,
-        proposals,
-        scales,
-        settings.target_acc,
-        None if open_ended else DEFAULT_ITERATIONS if settings.iterations == "auto" else settings.iterations,
-        settings.min_ess,
-        None if settings.warmup == "auto" else settings.warmup,
-        settings.start,
-        chains,
-        None if thin == "auto" else thin,
-        seed,
-        traces,
-        figures,
+    for target in built.targets:
+        _check_start(settings.start, target)
+    lists_numbers = isinstance(settings.start, list) and all(isinstance(entry, float) for entry in settings.start)
+    return Study(
         config,
         built.inputs,
-        document,
+        document.question,
+        document.name,
+        built.targets,
+        proposals,
+        () if isinstance(scales, str) else scales,
+        start_place=str(document.error(("target" if settings.start is None else "start",), "")),
+        traces_left_out=traces != settings.traces,
+        chains_from_start=lists_numbers and not settings.chains,
     )
-    for target in study.targets:
-        study.given_starts(target)
-    return study
 
 
 def _alone(items: list[Any]) -> Any:
@@ -207,20 +166,12 @@ def _grid(spec: ScaleRange) -> list[float]:
     return [float(first + index * step) for index in range(count)]
 
 
-def _start_point(entry: Any, target: Target) -> Floats:
-    point = np.full(target.dim, np.nan)
-    if entry is None:
-        return point
-    places: dict[str, Any] = {}
-    if isinstance(entry, dict):
-        places = {name: range(position, position + 1) for position, name in enumerate(target.names)}
-        places |= {parameter.name: parameter.positions for parameter in target.parameters}
-    else:
-        entry, places = {"a point": entry}, {"a point": range(target.dim)}
-    for name, value in entry.items():
-        if name not in places:
-            raise Problem(("start", name), f"the target has no such parameter. {suggest(name, places)}")
-        if isinstance(value, list) and len(value) != len(places[name]):
-            raise Problem(("start",), f"{name} needs one number, or a list of {len(places[name])}.")
-        point[places[name]] = value
-    return point
+def _check_start(start: Any, target: Target) -> None:
+    places = start_places(target)
+    for values in start_values(start):
+        for name, value in values.items():
+            if name not in places:
+                names = [own for own in places if own != WHOLE_POINT]
+                raise Problem(("start", name), f"the target has no such parameter. {suggest(name, names)}")
+            if isinstance(value, list) and len(value) != len(places[name]):
+                raise Problem(("start",), f"{name} needs one number, or a list of {len(places[name])}.")

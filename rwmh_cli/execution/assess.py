@@ -15,10 +15,9 @@ from rwmh_cli.analysis.shape import misshapen_coordinates
 from rwmh_cli.analysis.tails import has_mean, tail_slowdown
 from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, Check, Failure, in_order
 from rwmh_cli.arrays import Floats
-from rwmh_cli.config.study import Study
 from rwmh_cli.engine.sums import Sums
 from rwmh_cli.execution.draws import StoredDraws
-from rwmh_cli.execution.plan import kept_draws
+from rwmh_cli.execution.plan import Plan, Stop, kept_draws
 from rwmh_cli.language.parameters import to_free_scale
 from rwmh_cli.targets.rounding import rounding_wall
 from rwmh_cli.targets.target import Target
@@ -77,8 +76,8 @@ class _Estimates:
 class Assessment:
     """Acceptance is cheap and always wanted; the cells are assessed on first use."""
 
-    def __init__(self, study: Study, target: Target, sampled: Sampled) -> None:
-        self._study, self._target, self._sampled = study, target, sampled
+    def __init__(self, plan: Plan, target: Target, sampled: Sampled) -> None:
+        self._plan, self._target, self._sampled = plan, target, sampled
         self.sums = sampled.sums
         self.iterations = sampled.sums.steps + 1
         self.acceptance = batches.acceptance(sampled.sums)
@@ -113,22 +112,21 @@ class Assessment:
     def rounding_wall(self) -> str | None:
         """A wall belongs to the target, so it is looked for once, in the cell whose steps suit best."""
         target, sampled = self._target, self._sampled
-        if not (target.terms or target.is_model):
+        if not (target.terms or self._plan.is_model):
             return None  # a named target's density is ours, and has no such wall
         cell = int(np.nan_to_num(abs(self.acceptance.rates - _USUAL_RATE)).argmin())
         points = sampled.last.reshape(-1, target.dim)
         if sampled.draws is not None:
             count = kept_draws(self.iterations, sampled.thin)
-            draws = sampled.draws.read(cell, count, -(-count * self._study.chains // _DRAWS_PROBED))
+            draws = sampled.draws.read(cell, count, -(-count * self._plan.chains // _DRAWS_PROBED))
             points = draws[..., : target.dim].reshape(-1, target.dim)
         elif sampled.preview is not None and sampled.preview.shape[2] == target.dim:
             points = sampled.preview[cell, : self.iterations]
         return rounding_wall(target, points[-_DRAWS_PROBED:])
 
     def _cell(self, cell: int) -> CellAssessment:
-        study, target, estimates = self._study, self._target, self._estimates(cell)
-        open_ended = study.iterations is None and study.scales == "auto"
-        needed = study.min_ess if open_ended else ESS_A_CHAIN * study.chains
+        plan, target, estimates = self._plan, self._target, self._estimates(cell)
+        needed = plan.min_ess if plan.stop is Stop.ESS else ESS_A_CHAIN * plan.chains
         failures = in_order([*self._mixing(cell, estimates, needed), *self._against_target(cell, estimates)])
 
         parameters = estimates.diagnostics[: target.dim]
@@ -139,7 +137,7 @@ class Assessment:
         return CellAssessment(
             estimates.diagnostics,
             efficiency,
-            noise * math.sqrt(abs(efficiency) / (study.chains * self.iterations * target.dim)),
+            noise * math.sqrt(abs(efficiency) / (plan.chains * self.iterations * target.dim)),
             failures,
             self._misshapen(cell, estimates) if failures else [],
             self._whereabouts(cell),
@@ -149,7 +147,7 @@ class Assessment:
 
     def _estimates(self, cell: int) -> _Estimates:
         dim, stored, thin = self._target.dim, self._sampled.draws, self._sampled.thin
-        states = self._study.chains * self.iterations
+        states = self._plan.chains * self.iterations
         times = self._moments.autocorrelation_time[cell] * (math.nan if self.infinite_variance else 1)
         summed = [_from_sums(self._moments, cell, k, states / times[k]) for k in range(dim)]
         if stored is None:
@@ -193,7 +191,7 @@ class Assessment:
         visits, draws, chains = self._sampled.visits, estimates.draws, self._whereabouts(cell)
         if self._sampled.exact_start:
             return
-        if visits is None or len(visits[-1, cell]) < self._study.chains or began_low(visits[-1, cell, :, 0], chains):
+        if visits is None or len(visits[-1, cell]) < self._plan.chains or began_low(visits[-1, cell, :, 0], chains):
             yield mixing.walk_in_failure(self._walks_in(cell, estimates), columns)
         # A chain that has not mixed has not shown what its range is.
         if visits is not None and all(own.ess_bulk >= ESS_OF_A_WITNESS for own in columns.values()):
@@ -208,7 +206,7 @@ class Assessment:
             return False
         dim = self._target.dim
         return all(
-            mixing.is_merely_slow(own, self.esjd[cell] / dim, self._study.chains, self.iterations)
+            mixing.is_merely_slow(own, self.esjd[cell] / dim, self._plan.chains, self.iterations)
             for own in estimates.diagnostics[:dim]
             if own.rhat > BAD_RHAT
         )
@@ -241,7 +239,7 @@ class Assessment:
             own = estimates.diagnostics[k]
             if marginal := target.marginal(k):
                 missed.append(known.known_values_failure(name, marginal, own, estimates.column(k)))
-            elif target.is_model and not own.reason and (column := estimates.column(k)) is not None:
+            elif self._plan.is_model and not own.reason and (column := estimates.column(k)) is not None:
                 slowdowns[name] = tail_slowdown(column, rate, estimates.stride * self._sampled.thin)
         if off_known := [failure for failure in missed if failure]:
             yield replace(off_known[0], names=tuple(failure.names[0] for failure in off_known))

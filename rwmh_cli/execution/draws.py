@@ -6,7 +6,8 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.engine.chains import Engine
-from rwmh_cli.execution.plan import kept_draws, require_memory
+from rwmh_cli.execution.cost import require_memory
+from rwmh_cli.execution.plan import kept_draws
 
 _VALUES_ANALYSED = 1 << 24  # of one cell
 

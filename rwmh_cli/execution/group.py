@@ -10,23 +10,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.config.study import Group, Study
 from rwmh_cli.engine.chains import Chains, Engine
 from rwmh_cli.engine.job import Record
 from rwmh_cli.engine.mover import Executor, Mover
 from rwmh_cli.engine.streams import Purpose
+from rwmh_cli.errors import InputError
 from rwmh_cli.execution.assess import Assessment, Sampled
 from rwmh_cli.execution.draws import DrawSink
-from rwmh_cli.execution.plan import (
-    FIRST_CHECK,
-    PREVIEW_PARAMETERS,
-    PREVIEW_STATES,
-    draws_at_most,
-    first_thin,
-    iteration_limit,
-    kept_draws,
-    most_draws,
-)
+from rwmh_cli.execution.plan import FIRST_CHECK, PREVIEW_PARAMETERS, PREVIEW_STATES, Group, Origin, Plan, kept_draws
 from rwmh_cli.execution.stopping import next_check
 from rwmh_cli.warmup.adaptation import Adaptation
 from rwmh_cli.warmup.burn_in import LONGEST, BurnIn
@@ -62,43 +53,47 @@ class GroupRun:
 
     def __init__(
         self,
-        study: Study,
+        plan: Plan,
         group: Group,
         executor: Executor,
         open_sink: Callable[[Engine, Floats], DrawSink],
         state: GroupState | None,
     ) -> None:
-        self.study, self.group, self._open_sink = study, group, open_sink
-        self.engine = _engine(study, group)
+        self.plan, self.group, self._open_sink = plan, group, open_sink
+        self.engine = _engine(plan, group)
         self._mover = Mover(self.engine, executor)
         self._sink: DrawSink | None = None
         self._expected = 0
         self._assessment: Assessment | None = None
-        self.state = state or _start(self.study, self._mover)
-        if state is None and study.scales == "wide":
-            self.engine.begin(self.state.chains, study.seed, Purpose.PILOT)
-            self.state.stage = Pilot.begin(self._mover, self.state.chains, study.target_acc)
+        self.state = state or _start(self.plan, self._mover)
+        if state is None and plan.has_pilot:
+            self.engine.begin(self.state.chains, plan.seed, Purpose.PILOT)
+            self.state.stage = Pilot.begin(self._mover, self.state.chains, plan.target_acc)
         elif state is None:
-            self._begin_warmup(np.ones(1) if study.scales == "auto" else np.array(study.scales))
+            self._begin_warmup(np.ones(1) if plan.tunes else np.array(plan.scales))
 
     @property
     def iterations(self) -> int:
         """That the chains are heading for."""
-        return self.study.iterations or self.state.goal
+        return self.plan.iterations or self.state.goal
+
+    @property
+    def origin(self) -> Origin:
+        return self.plan.origin(self.state.exact_start)
 
     @property
     def thin(self) -> int:
         """The steps between kept draws."""
-        return first_thin(self.study, self.group.target) << self.state.halvings
+        return self.plan.first_thin(self.group.target) << self.state.halvings
 
     @property
     def _last_step_with_room(self) -> float:
         """The step before the first draw that could not be kept."""
-        return most_draws(self.study, self.group.target) * self.thin - 1
+        return self.plan.most_draws(self.group.target) * self.thin - 1
 
     @property
     def finished(self) -> bool:
-        return self._at_goal and (self.state.stopped or self.study.iterations is not None)
+        return self._at_goal and (self.state.stopped or not self.plan.open_ended)
 
     @property
     def _at_goal(self) -> bool:
@@ -115,7 +110,7 @@ class GroupRun:
 
     @property
     def sink(self) -> DrawSink | None:
-        if self._sink is None and self.study.traces != "none" and self.state.stage is None:
+        if self._sink is None and self.plan.keeps_draws and self.state.stage is None:
             self._sink = self._open_sink(self.engine, self.state.scales)
         return self._sink
 
@@ -135,7 +130,7 @@ class GroupRun:
                 exact_start=state.exact_start,
                 visits=state.visits,
             )
-            self._assessment = Assessment(self.study, self.group.target, sampled)
+            self._assessment = Assessment(self.plan, self.group.target, sampled)
         return self._assessment
 
     def advance(self) -> None:
@@ -159,30 +154,30 @@ class GroupRun:
         if not stage.done:
             return
         if isinstance(stage, Pilot):
-            if state.exact_start or self.study.start is not None or self.study.warmup == 0:
-                state.chains = _start(self.study, self._mover).chains
+            if self.origin is not Origin.PILOT:
+                state.chains = _start(self.plan, self._mover).chains
             self._begin_warmup(stage.scales)
         else:
             self._end_warmup(stage)
 
     def _begin_warmup(self, scales: Floats) -> None:
-        study, state = self.study, self.state
+        plan, state = self.plan, self.state
         state.scales, state.warmups = scales, np.zeros(len(scales), np.int64)
-        if study.scales != "auto" and (study.warmup == 0 or (study.warmup is None and state.exact_start)):
+        if not (plan.tunes or plan.burns_in(state.exact_start)):
             self._begin_sampling()
             return
-        self.engine.begin(state.chains, study.seed, Purpose.WARMUP)
-        if study.scales == "auto":
-            state.stage = Adaptation.begin(self._mover, study.warmup, study.target_acc)
+        self.engine.begin(state.chains, plan.seed, Purpose.WARMUP)
+        if plan.tunes:
+            state.stage = Adaptation.begin(self._mover, plan.warmup, plan.target_acc)
         else:
             self.engine.set_scales(state.chains, scales[:, None])
-            state.stage = BurnIn.begin(self._mover, state.chains, study.warmup)
+            state.stage = BurnIn.begin(self._mover, state.chains, plan.warmup)
 
     def _end_warmup(self, stage: BurnIn | Adaptation) -> None:
         state = self.state
         if isinstance(stage, BurnIn):
             state.warmups = stage.lengths
-            if self.study.warmup is None and (stage.lengths == LONGEST).any():
+            if self.plan.burns_in_until_settled and (stage.lengths == LONGEST).any():
                 state.notes.append(
                     f"With {self.group.label}, some chains may still have been drifting when warm-up reached its limit "
                     f"of {LONGEST:,} steps. The steps are too small for the start, or the target may be improper."
@@ -199,8 +194,8 @@ class GroupRun:
             state.visits = with_visit(state.visits, engine, state.chains)
         state.stage = None
         engine.set_scales(state.chains, state.scales[:, None])
-        engine.begin(state.chains, self.study.seed, Purpose.SAMPLING)
-        if self.study.traces == "none":
+        engine.begin(state.chains, self.plan.seed, Purpose.SAMPLING)
+        if not self.plan.keeps_draws:
             state.preview = np.zeros((len(state.scales), PREVIEW_STATES, min(engine.dim, PREVIEW_PARAMETERS)))
 
     def _sample(self) -> None:
@@ -211,11 +206,11 @@ class GroupRun:
         if sink is None:
             assert state.preview is not None
             slots = engine.tiling.slots
-            first_chain = np.where(slots % self.study.chains == 0, slots // self.study.chains, -1)
+            first_chain = np.where(slots % self.plan.chains == 0, slots // self.plan.chains, -1)
             record = Record(state.preview, first_chain, engine.value_record[:PREVIEW_PARAMETERS], 0, 1)
         else:
             if self._expected != self.iterations:
-                sink.expect(draws_at_most(self.study, self.group.target, self.iterations))
+                sink.expect(self.plan.draws_at_most(self.group.target, self.iterations))
                 self._expected = self.iterations
             stop = int(min(stop, (state.draws + sink.most_at_once) * thin - 1, self._last_step_with_room))
             out, origin = sink.room(state.draws, stop // thin + 1 - state.draws)
@@ -229,27 +224,27 @@ class GroupRun:
             sink.filled(before, record.out[:, before - record.origin : state.draws - record.origin], thin)
 
     def _check(self) -> None:
-        state, limit = self.state, iteration_limit(self.study)
-        following = next_check(self.study, self.group.target.dim, state.scales, self.assessment())
+        state, limit = self.state, self.plan.iteration_limit
+        following = next_check(self.plan, self.group.target.dim, state.scales, self.assessment())
         state.converged = following is None and not state.improper and not self.assessment().rounding_wall
         state.stopped = following is None or state.improper or state.goal >= limit
         if following and not state.stopped:
             state.goal = min(following, limit)
 
 
-def check_starts(study: Study, executor: Executor) -> None:
+def check_starts(plan: Plan, executor: Executor) -> None:
     """Raises what starting would, so that a bad start or target is found before a folder is touched."""
-    _start(study, Mover(_engine(study, study.groups[0]), executor))
+    _start(plan, Mover(_engine(plan, plan.groups[0]), executor))
 
 
-def _engine(study: Study, group: Group) -> Engine:
-    return Engine(group.target, group.proposal, study.scale_count, study.chains, study.scales == "auto")
+def _engine(plan: Plan, group: Group) -> Engine:
+    return Engine(group.target, group.proposal, plan.scale_count, plan.chains, plan.tunes)
 
 
-def _start(study: Study, mover: Mover) -> GroupState:
+def _start(plan: Plan, mover: Mover) -> GroupState:
     try:
-        start = start_chains(mover, study.given_starts(mover.engine.target), study.seed)
+        start = start_chains(mover, plan.given_starts(mover.engine.target), plan.seed)
     except StartError as error:
-        raise study.document.error(("target" if study.start is None else "start",), str(error)) from None
+        raise InputError(f"{plan.start_place}: {error}") from None
     visits = None if start.exact else with_visit(None, mover.engine, start.chains)
     return GroupState(start.chains, start.exact, list(start.notes), visits=visits)

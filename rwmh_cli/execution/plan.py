@@ -1,121 +1,241 @@
-"""What a study will take, worked out before it starts: steps, memory and disk."""
+"""What a study does, decided once: its cells, its stages, when it stops and what it keeps.
+
+Everything after the config asks the plan, and none of it reads the config again.
+"""
 
 import math
 from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import TYPE_CHECKING, Any
 
-from rwmh_cli.config.study import Group, Study
-from rwmh_cli.engine.chains import history_rows
-from rwmh_cli.engine.compiled import state_rows
-from rwmh_cli.errors import InputError
+from rwmh_cli.arrays import Floats
+from rwmh_cli.config.starts import given_starts, start_values
+from rwmh_cli.execution.identity import CellKey
+from rwmh_cli.moves.families import Proposal
 from rwmh_cli.targets.target import Target
+from rwmh_cli.warmup.pilot import WIDE_SCALES
 
-PREVIEW_STATES, PREVIEW_PARAMETERS = 2500, 4
-FIRST_CHECK = 1000
+if TYPE_CHECKING:
+    from rwmh_cli.config.study import Study
 
-_LIMIT_OVER_MIN_ESS = 512
-_WIDE_LIMIT_STEPS = 1 << 30  # over all chains of a cell
-_UNCHECKED_BYTES = 1 << 28  # asking the system costs more than a small run
+DEFAULT_ITERATIONS = 10_000  # at given scales, some of which may never meet a stopping rule
+FIRST_CHECK = 1000  # iterations; fewer say too little of how many more are needed
+PREVIEW_STATES, PREVIEW_PARAMETERS = 2500, 4  # kept without traces: as much as a figure shows
+
+_LIMIT_OVER_MIN_ESS = 512  # iterations; a walk that is slower than this needs another proposal, not more time
+_PRECISION_LIMIT_STEPS = 1 << 30  # over all chains of a cell
 _AUTO_TRACE_BYTES = 80_000_000  # with thin: auto, so that a whole folder stays under 100 MB
 _DRAWS_OVER_MIN_ESS = 4  # kept whatever their size: when halved, they are still twice min_ess
 _FEWEST_AUTO_DRAWS = 200  # a chain, so that its halves can still be compared
 _BYTES_A_VALUE = {"csv": 20, "parquet": 8, "none": 0}
-_BYTES_A_ROW = {"csv": 14, "parquet": 2, "none": 0}
+_BYTES_A_ROW = {"csv": 14, "parquet": 2, "none": 0}  # for the counters and `accepted`
+
+
+class Stage(Enum):
+    """What may come before sampling."""
+
+    PILOT = auto()  # finds a grid of scales
+    BURN_IN = auto()  # at fixed scales
+    TUNING = auto()  # of one scale and a shape
+
+
+class Stop(Enum):
+    """What ends sampling."""
+
+    LENGTH = auto()  # a number of iterations
+    ESS = auto()  # every check is passed, with min_ess
+    PRECISION = auto()  # the scale with the acceptance that is aimed at is known well enough
+
+
+class Origin(StrEnum):
+    """Where a group's chains came from. The values are stored in a run's manifest."""
+
+    GIVEN = "given"  # in some coordinates at least
+    EXACT = "exact"  # draws of the target
+    RANDOM = "random"
+    PILOT = "pilot"  # the end of a pilot run that began at random
 
 
 @dataclass(frozen=True)
+class Group:
+    """The cells of one curve. They share their noise and run together."""
+
+    index: int
+    target: Target
+    proposal: Proposal
+
+    @property
+    def key(self) -> CellKey:
+        return CellKey(self.target, self.proposal, self.target.dim)
+
+    @property
+    def label(self) -> str:
+        return f"{self.proposal.label} steps" + (f", dim {self.target.dim}" if self.target.dim > 1 else "")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
-    """For an open-ended run, the steps and the disk are those at its limit."""
+    """The defaults describe draws from another sampler, of which only the size is known."""
 
-    cells: int
-    iterations: int
-    open_ended: bool
-    steps: int
-    memory_bytes: int
-    trace_bytes: int
-    checkpoint_bytes: int
+    chains: int
+    iterations: int | None  # None leaves it to the stopping rule
+    stop: Stop = Stop.LENGTH
+    min_ess: int = 0
+    target_acc: float | None = None
+    seed: int = 0
+
+    targets: tuple[Target, ...] = ()  # one for each dimension
+    target_form: str = ""  # the config's word for it: name, logpdf, model or python
+    target_text: str = ""  # what it gave under that word
+    proposals: tuple[Proposal, ...] = ()
+    scales: tuple[float, ...] = ()  # none where a stage finds them
+
+    start: Any = None  # as `given_starts` takes it
+    start_place: str = ""  # what a message about a bad start begins with
+    stages: tuple[Stage, ...] = ()
+    warmup: int | None = 0  # None leaves its length to the stage
+
+    traces: str = "csv"
+    thin: int | None = 1  # None leaves it to the run
+    title: str | None = None
+    figures: tuple[str, ...] = ()  # their formats
+    # Defaults that may surprise, and so are pointed out.
+    traces_left_out: bool = False
+    chains_from_start: bool = False  # a plain list of numbers set how many chains there are
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether another sampler made the draws."""
+        return not self.proposals
+
+    @property
+    def is_model(self) -> bool:
+        """Whether the target is the user's own posterior, so that its estimates are the point."""
+        return self.target_form in ("model", "python")
+
+    @property
+    def tunes(self) -> bool:
+        return Stage.TUNING in self.stages
+
+    @property
+    def has_pilot(self) -> bool:
+        return Stage.PILOT in self.stages
+
+    @property
+    def burns_in_until_settled(self) -> bool:
+        return Stage.BURN_IN in self.stages and self.warmup is None
+
+    @property
+    def open_ended(self) -> bool:
+        return self.stop is not Stop.LENGTH
+
+    @property
+    def keeps_draws(self) -> bool:
+        return self.traces != "none"
+
+    @property
+    def groups(self) -> list[Group]:
+        pairs = [(target, proposal) for proposal in self.proposals for target in self.targets]
+        return [Group(index, *pair) for index, pair in enumerate(pairs)]
+
+    @property
+    def scale_count(self) -> int:
+        return WIDE_SCALES if self.has_pilot else len(self.scales) or 1
+
+    def given_starts(self, target: Target) -> Floats:
+        return given_starts(self.start, target, self.chains)
+
+    def burns_in(self, exact_start: bool) -> bool:
+        """Exact draws have nothing to forget, so they burn in only for a length that was asked for."""
+        return Stage.BURN_IN in self.stages and not (exact_start and self.warmup is None)
+
+    def origin(self, exact_start: bool) -> Origin:
+        """Chains go on from a pilot run only if that is a better start, and a burn-in is to follow."""
+        if exact_start:
+            return Origin.EXACT
+        if self.start is None and self.stages == (Stage.PILOT, Stage.BURN_IN):
+            return Origin.PILOT
+        return Origin.GIVEN if any(start_values(self.start)) else Origin.RANDOM
+
+    @property
+    def iteration_limit(self) -> int:
+        """The most iterations that a chain may reach."""
+        if self.stop is Stop.PRECISION:
+            return max(_PRECISION_LIMIT_STEPS // self.chains, FIRST_CHECK)
+        return self.iterations or _LIMIT_OVER_MIN_ESS * max(self.min_ess, FIRST_CHECK)
+
+    def first_thin(self, target: Target) -> int:
+        """The spacing of kept draws when sampling begins.
+
+        At best a random walk's autocorrelation time is three times the dimension, and draws a third of that time apart
+        keep 96% of the ESS.
+        """
+        return self.thin or target.dim
+
+    def most_draws(self, target: Target) -> float:
+        """How many draws a chain may keep. With `thin: auto`, every other one is dropped to stay within this."""
+        if self.thin:
+            return math.inf
+        cells = len(self.groups) * self.scale_count
+        # As CSV whatever the format, so that the format changes no draw.
+        affordable = _AUTO_TRACE_BYTES // (cells * row_bytes("csv", target))
+        return max(max(affordable, _DRAWS_OVER_MIN_ESS * self.min_ess) // self.chains, _FEWEST_AUTO_DRAWS)
+
+    def draws_at_most(self, target: Target, iterations: int) -> int:
+        """The most draws that a chain holds on its way to this length."""
+        return int(min(kept_draws(iterations, self.first_thin(target)), self.most_draws(target)))
 
 
-def iteration_limit(study: Study) -> int:
-    """The most iterations that a chain may reach."""
-    if study.iterations:
-        return study.iterations
-    if study.scales == "wide":
-        return max(_WIDE_LIMIT_STEPS // study.chains, FIRST_CHECK)
-    return _LIMIT_OVER_MIN_ESS * max(study.min_ess, FIRST_CHECK)
+def make_plan(study: "Study") -> Plan:
+    return plan_from(
+        study.config,
+        targets=study.targets,
+        proposals=study.proposals,
+        scales=study.scales,
+        start_place=study.start_place,
+        traces_left_out=study.traces_left_out,
+        chains_from_start=study.chains_from_start,
+    )
+
+
+def plan_from(config: dict[str, Any], **built: Any) -> Plan:
+    """`config` has every default filled in, as a manifest stores it. `built` has the other fields."""
+    burn_in = () if config["warmup"] == 0 else (Stage.BURN_IN,)
+    stages: tuple[Stage, ...]
+    if config["scales"] == "auto":
+        stages, stop = (Stage.TUNING,), Stop.ESS
+    elif config["scales"] == "wide":
+        stages, stop = (Stage.PILOT, *burn_in), Stop.PRECISION
+    else:
+        stages, stop = burn_in, Stop.LENGTH
+    iterations, warmup, thin = (
+        None if config[key] == "auto" else config[key] for key in ("iterations", "warmup", "thin")
+    )
+    if iterations or stop is Stop.LENGTH:
+        iterations, stop = iterations or DEFAULT_ITERATIONS, Stop.LENGTH
+    form = next(word for word in ("name", "logpdf", "model", "python") if word in config["target"])
+    return Plan(
+        **{key: config[key] for key in ("chains", "min_ess", "target_acc", "seed", "start", "traces", "title")},
+        **built,
+        iterations=iterations,
+        stop=stop,
+        target_form=form,
+        target_text=text if isinstance(text := config["target"][form], str) else "",
+        stages=stages,
+        warmup=warmup,
+        thin=thin,
+        figures=tuple(ending for ending in as_list(config["figures"]) if ending != "none"),
+    )
+
+
+def as_list(entry: Any) -> list[Any]:
+    """A config gives a lone item without brackets."""
+    return entry if isinstance(entry, list) else [entry]
 
 
 def kept_draws(iterations: int, thin: int) -> int:
     return (iterations - 1) // thin + 1
 
 
-def first_thin(study: Study, target: Target) -> int:
-    """The spacing of kept draws when sampling begins.
-
-    At best a random walk's autocorrelation time is three times the dimension, and draws a third of that time apart
-    keep 96% of the ESS.
-    """
-    return study.thin or target.dim
-
-
-def most_draws(study: Study, target: Target) -> float:
-    """How many draws a chain may keep. With `thin: auto`, every other one is dropped to stay within this."""
-    if study.thin:
-        return math.inf
-    cells = len(study.groups) * study.scale_count
-    # As CSV whatever the format, so that the format changes no draw.
-    affordable = _AUTO_TRACE_BYTES // (cells * _row_bytes("csv", target))
-    return max(max(affordable, _DRAWS_OVER_MIN_ESS * study.min_ess) // study.chains, _FEWEST_AUTO_DRAWS)
-
-
-def draws_at_most(study: Study, target: Target, iterations: int) -> int:
-    """The most draws that a chain holds on its way to this length."""
-    return int(min(kept_draws(iterations, first_thin(study, target)), most_draws(study, target)))
-
-
-def _row_bytes(traces: str, target: Target) -> int:
+def row_bytes(traces: str, target: Target) -> int:
     return _BYTES_A_ROW[traces] + _BYTES_A_VALUE[traces] * (len(target.column_names) + 1)
-
-
-def trace_bytes(study: Study, group: Group, draws: int) -> int:
-    return study.scale_count * study.chains * draws * _row_bytes(study.traces, group.target)
-
-
-def plan_study(study: Study) -> Plan:
-    iterations, groups, lanes = iteration_limit(study), study.groups, study.scale_count * study.chains
-    states = [
-        8 * lanes * (state_rows(group.target.dim, True) + history_rows(group.target.dim, iterations))
-        + 8 * (study.traces == "none") * study.scale_count * PREVIEW_STATES * min(group.target.dim, PREVIEW_PARAMETERS)
-        for group in groups
-    ]
-    return Plan(
-        cells=len(groups) * study.scale_count,
-        iterations=iterations,
-        open_ended=study.iterations is None,
-        steps=len(groups) * lanes * (iterations - 1 + (study.warmup or 0)),
-        memory_bytes=sum(states) + 3 * max(states),  # the sums are copied for analysis
-        trace_bytes=sum(trace_bytes(study, group, draws_at_most(study, group.target, iterations)) for group in groups),
-        checkpoint_bytes=sum(states),
-    )
-
-
-def readable_bytes(count: float) -> str:
-    power = min(int(math.log10(max(count, 1)) // 3), 5)
-    return (
-        f"{count / 1000**power:,.{1 if count < 10 * 1000**power else 0}f} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
-    )
-
-
-def require_memory(needed: int, cure: str) -> None:
-    if needed > _UNCHECKED_BYTES and needed > (free := _free_memory()):
-        raise InputError(f"This needs {readable_bytes(needed)} of memory, and {readable_bytes(free)} is free. {cure}")
-
-
-def _free_memory() -> int:
-    import psutil
-
-    free = psutil.virtual_memory().available
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            free = min(free, cap - process.memory_info().vms)
-    return free

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Protocol
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.config.study import Group, Study
 from rwmh_cli.engine.chains import Engine
 from rwmh_cli.engine.mover import Executor
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import DrawSink, MemoryDraws
 from rwmh_cli.execution.group import GroupRun, GroupState
+from rwmh_cli.execution.plan import Group, Plan
 from rwmh_cli.executors.threads import Threads
 
 SECONDS_BETWEEN_SAVES = 1.0
@@ -54,13 +54,13 @@ def open_executor(threads: int | None, scheduler: str | None) -> Iterator[Execut
             yield cluster
 
 
-def run_groups(study: Study, executor: Executor, store: Store, on_progress: OnProgress) -> list[GroupRun]:
-    groups, runs = study.groups, []
+def run_groups(plan: Plan, executor: Executor, store: Store, on_progress: OnProgress) -> list[GroupRun]:
+    groups, runs = plan.groups, []
     next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
     for group in groups:
         label = group.label + f" ({group.index + 1}/{len(groups)})" * (len(groups) > 1)
         later = sum(other.target.dim for other in groups[group.index + 1 :]) / group.target.dim
-        run = GroupRun(study, group, executor, partial(store.open_sink, group), store.restore(group))
+        run = GroupRun(plan, group, executor, partial(store.open_sink, group), store.restore(group))
         while not run.finished:
             thin = run.thin
             run.advance()

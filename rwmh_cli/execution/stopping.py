@@ -6,9 +6,8 @@ from rwmh_cli.analysis.diagnostics import ROUGH_VARIANCE
 from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.analysis.tuning import find_crossing
 from rwmh_cli.arrays import Floats
-from rwmh_cli.config.study import Study
 from rwmh_cli.execution.assess import Assessment
-from rwmh_cli.execution.plan import FIRST_CHECK, iteration_limit
+from rwmh_cli.execution.plan import FIRST_CHECK, Plan, Stop
 from rwmh_cli.warmup.adaptation import default_acceptance
 
 SCALE_PRECISION = 0.002
@@ -19,21 +18,21 @@ _LEAST_WIDE_STEPS = 400_000  # a cell, for a smooth efficiency curve
 _LONGEST_LEAP = 16
 
 
-def next_check(study: Study, dim: int, scales: Floats, assessment: Assessment) -> int | None:
+def next_check(plan: Plan, dim: int, scales: Floats, assessment: Assessment) -> int | None:
     """None once the run is long enough. Otherwise the count that should be, going by how errors shrink."""
     iterations = assessment.iterations
-    if study.scales == "wide":
-        crossing = find_crossing(scales, assessment.acceptance, study.target_acc or default_acceptance(dim))
+    if plan.stop is Stop.PRECISION:
+        crossing = find_crossing(scales, assessment.acceptance, plan.target_acc or default_acceptance(dim))
         # More steps would not help a grid that misses the rate.
         shortfall = (math.log(crossing.high / crossing.scale) / math.log1p(SCALE_PRECISION)) ** 2 if crossing else 0.0
-        shortfall = max(shortfall, _LEAST_WIDE_STEPS / (iterations * study.chains))
+        shortfall = max(shortfall, _LEAST_WIDE_STEPS / (iterations * plan.chains))
         if shortfall <= 1:
             return None
     else:
         cell = assessment.cells[0]
         if cell.failures:
-            shortfall = study.min_ess / max(cell.least_ess, study.min_ess / 8)
-        elif _needs_a_closer_look(assessment) and iterations < _SHARE_FOR_A_CLOSER_LOOK * iteration_limit(study):
+            shortfall = plan.min_ess / max(cell.least_ess, plan.min_ess / 8)
+        elif _needs_a_closer_look(assessment) and iterations < _SHARE_FOR_A_CLOSER_LOOK * plan.iteration_limit:
             shortfall = 2
         else:
             return None

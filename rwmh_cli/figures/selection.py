@@ -149,7 +149,7 @@ def curve_name(outcome: Outcome, cell: Cell) -> str:
 def cell_name(outcome: Outcome, cell: Cell) -> str:
     if cell.proposal is None:
         return ""
-    digits = 3 if outcome.study and outcome.study.scales == "wide" else 6
+    digits = 3 if outcome.plan.has_pilot else 6
     number = f"{cell.scale:.{digits}g}".replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
     scale = f"{cell.proposal.family.symbol} = {number}" if cell.has_plain_steps else "tuned steps"
     return ", ".join(filter(None, [curve_name(outcome, cell), scale]))

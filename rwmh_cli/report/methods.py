@@ -6,9 +6,8 @@ import numpy as np
 
 from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD
 from rwmh_cli.analysis.verdict import GOOD_RHAT
-from rwmh_cli.config.study import Study
 from rwmh_cli.exact.one_dimension import TOLERANCE
-from rwmh_cli.execution.plan import kept_draws
+from rwmh_cli.execution.plan import Origin, Plan, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
 from rwmh_cli.moves.families import Proposal
 from rwmh_cli.results.display import peaks_by_jump
@@ -25,27 +24,26 @@ _STEP_DISTRIBUTIONS = {
     "triangular": "the triangular distribution on (−1, 1)",
     "bactrian": "the Bactrian distribution with m = {shape:g} (Yang and Rodríguez 2013)",
 }
-_PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "numba": "Numba"}
+_PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 _MOST_NAMED = 8
 
 
 def methods(outcome: Outcome, versions: dict[str, str]) -> str:
-    study = outcome.study
-    assert study is not None
+    plan = outcome.plan
     packages = listed([f"{name} {versions[key]}" for key, name in _PACKAGES.items()])
     return " ".join(
         [
-            f"We used the random-walk Metropolis algorithm (Metropolis et al. 1953) to sample {_target(study)}.",
-            *_steps(study),
-            *_scales(study),
-            *_lengths(study, outcome),
-            *_starts(study),
-            *_warmup(study, outcome),
-            *_stopping(study, outcome),
-            *_diagnostics(study, outcome),
+            f"We used the random-walk Metropolis algorithm (Metropolis et al. 1953) to sample {_target(plan)}.",
+            *_steps(plan),
+            *_scales(plan),
+            *_lengths(plan, outcome),
+            *_starts(plan, outcome.cells[0].origin),
+            *_warmup(plan, outcome),
+            *_stopping(plan, outcome),
+            *_diagnostics(plan, outcome),
             *_tuning(outcome),
             *_exact(outcome),
-            f"The software was rwmh {versions['rwmh']}, with {packages}; the random seed was {study.seed}.",
+            f"The software was rwmh {versions['rwmh']}, with {packages}; the random seed was {plan.seed}.",
         ]
     )
 
@@ -57,18 +55,23 @@ def _joined(words: list[str], conjunction: str) -> str:
     return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
-def _target(study: Study) -> str:
-    section, target = study.config["target"], study.targets[0]
-    dims = [f"{own.dim:,}" for own in study.targets]
-    if target.is_model:
-        source = "a log-density written in Python" if "python" in section else "the model stated in the configuration"
+def _target(plan: Plan) -> str:
+    target = plan.targets[0]
+    dims = [f"{own.dim:,}" for own in plan.targets]
+    if plan.is_model:
+        source = (
+            "a log-density written in Python"
+            if plan.target_form == "python"
+            else "the model stated in the configuration"
+        )
         return f"the {dims[0]} parameters of {source}" if target.dim > 1 else f"the one parameter of {source}"
-    formula = " ".join(str(section.get("logpdf", "")).split())
-    name = f"the {target.label} distribution" if target.label.partition("(")[0] == section.get("name") else target.label
+    formula = " ".join(plan.target_text.split()) if plan.target_form == "logpdf" else ""
+    is_named = target.label.partition("(")[0] == plan.target_text
+    name = f"the {target.label} distribution" if is_named else target.label
     name = f"the density proportional to exp({formula})" if formula else name
     if dims == ["1"]:
         return name
-    largest = max(study.targets, key=lambda own: own.dim)
+    largest = max(plan.targets, key=lambda own: own.dim)
     if formula or (largest.marginal(0) and largest.marginal(0) is largest.marginal(1)):
         return f"{_joined(dims, 'or')} independent coordinates, each from {name}"
     return f"{name} in {_joined(dims, 'or')} dimensions"
@@ -79,35 +82,35 @@ def _distribution(proposal: Proposal) -> str:
     return _STEP_DISTRIBUTIONS.get(name, f"the {proposal.label} family").format(shape=proposal.shape)
 
 
-def _steps(study: Study) -> Iterator[str]:
-    sources = _joined([_distribution(proposal) for proposal in study.proposals], "or")
-    if len(study.proposals) > 1:
+def _steps(plan: Plan) -> Iterator[str]:
+    sources = _joined([_distribution(proposal) for proposal in plan.proposals], "or")
+    if len(plan.proposals) > 1:
         sources += ", in separate runs"
-    many = any(target.dim > 1 for target in study.targets)
-    step = "sLz" if study.scales == "auto" and many else "sz"
+    many = any(target.dim > 1 for target in plan.targets)
+    step = "sLz" if plan.tunes and many else "sz"
     drawn = "the coordinates of z are drawn independently" if many else "z is drawn"
     yield f"From a point x the proposal was x + {step}, where s is the scale and {drawn} from {sources}."
-    parameters = study.targets[0].parameters
+    parameters = plan.targets[0].parameters
     if any(own.constrained for own in parameters):
         yield (
             "Constrained parameters moved on the log or logit scale, with the Jacobian included, and are reported in "
             "their own units."
-            if study.scales == "auto"
+            if plan.tunes
             else "Proposals outside the parameters' bounds were rejected."
         )
 
 
-def _aim(study: Study) -> str:
-    if study.target_acc:
-        return f"{study.target_acc:g}"
-    rates = dict.fromkeys(f"{default_acceptance(target.dim):.2f}" for target in study.targets)
+def _aim(plan: Plan) -> str:
+    if plan.target_acc:
+        return f"{plan.target_acc:g}"
+    rates = dict.fromkeys(f"{default_acceptance(target.dim):.2f}" for target in plan.targets)
     return f"{min(rates)} to {max(rates)}, depending on the dimension" if len(rates) > 1 else min(rates)
 
 
-def _scales(study: Study) -> Iterator[str]:
-    if study.scales == "auto":
-        dims = [target.dim for target in study.targets]
-        tuning = f"s was tuned by Robbins–Monro updates toward an acceptance rate of {_aim(study)}"
+def _scales(plan: Plan) -> Iterator[str]:
+    if plan.tunes:
+        dims = [target.dim for target in plan.targets]
+        tuning = f"s was tuned by Robbins–Monro updates toward an acceptance rate of {_aim(plan)}"
         if max(dims) == 1:
             yield f"During warm-up, {tuning}; it was then frozen."
             return
@@ -117,30 +120,30 @@ def _scales(study: Study) -> Iterator[str]:
         elif max(dims) > DENSE_DIMENSIONS:
             shape += f", kept diagonal above {DENSE_DIMENSIONS} dimensions"
         yield f"During warm-up, L was fitted as the Cholesky factor of {shape}, and {tuning}; both were then frozen."
-    elif study.scales == "wide":
-        each = " for each family and dimension" if len(study.groups) > 1 else ""
+    elif plan.has_pilot:
+        each = " for each family and dimension" if len(plan.groups) > 1 else ""
         yield (
-            f"A pilot run, whose draws were discarded, chose {study.scale_count} scales{each}, evenly spaced on a log "
+            f"A pilot run, whose draws were discarded, chose {plan.scale_count} scales{each}, evenly spaced on a log "
             "axis from high to low acceptance."
         )
-    elif len(study.scales) > _MOST_NAMED:
-        yield f"We compared {len(study.scales):,} scales from {min(study.scales):g} to {max(study.scales):g}."
+    elif len(plan.scales) > _MOST_NAMED:
+        yield f"We compared {len(plan.scales):,} scales from {min(plan.scales):g} to {max(plan.scales):g}."
     else:
-        verb = "scales were" if len(study.scales) > 1 else "scale was"
-        yield f"The {verb} {_joined([f'{scale:g}' for scale in study.scales], 'and')}."
+        verb = "scales were" if len(plan.scales) > 1 else "scale was"
+        yield f"The {verb} {_joined([f'{scale:g}' for scale in plan.scales], 'and')}."
 
 
-def _lengths(study: Study, outcome: Outcome) -> Iterator[str]:
-    chains = "one chain" if study.chains == 1 else f"{study.chains:,} chains"
+def _lengths(plan: Plan, outcome: Outcome) -> Iterator[str]:
+    chains = "one chain" if plan.chains == 1 else f"{plan.chains:,} chains"
     length = span(cell.iterations for cell in outcome.cells)
     after = " after warm-up" if any(cell.warmup for cell in outcome.cells) else ""
-    if study.scale_count > 1:
+    if plan.scale_count > 1:
         yield f"At each scale we ran {chains} of {length} iterations{after}; all scales used the same random numbers."
     else:
         yield f"{'Each run had' if len(outcome.cells) > 1 else 'We ran'} {chains} of {length} iterations{after}."
     if _is_thinned(outcome):
         spacing = span(cell.thin for cell in outcome.cells)
-        chosen = ", a spacing chosen from the dimension and the length of the run" if study.thin is None else ""
+        chosen = ", a spacing chosen from the dimension and the length of the run" if plan.thin is None else ""
         yield f"One state in {spacing} was kept{chosen}; acceptance and efficiency are given per step."
 
 
@@ -148,32 +151,28 @@ def _is_thinned(outcome: Outcome) -> bool:
     return any(cell.stored and cell.thin > 1 for cell in outcome.cells)
 
 
-def _starts(study: Study) -> Iterator[str]:
-    target = study.targets[0]
-    subject = "The chain" if study.chains == 1 else "Chains"
-    given = study.given_starts(target)
-    if np.isnan(given).all():
-        with np.errstate(all="ignore"):
-            exact = target.draw(np.full((1, target.dim), 0.5)) is not None
-        if exact:
-            yield f"{subject} started from {'an exact draw' if study.chains == 1 else 'exact draws'} of the target."
-        elif study.scales == "wide" and study.warmup != 0:
-            yield f"{subject} went on from the end of the pilot run, which began at random points of finite density."
-        else:
-            yield f"{subject} started at random, at {'a point' if study.chains == 1 else 'points'} of finite density."
+def _starts(plan: Plan, origin: Origin | None) -> Iterator[str]:
+    subject = "The chain" if plan.chains == 1 else "Chains"
+    given = plan.given_starts(plan.targets[0])
+    if origin is Origin.EXACT:
+        yield f"{subject} started from {'an exact draw' if plan.chains == 1 else 'exact draws'} of the target."
+    elif origin is Origin.PILOT:
+        yield f"{subject} went on from the end of the pilot run, which began at random points of finite density."
+    elif origin is Origin.RANDOM:
+        yield f"{subject} started at random, at {'a point' if plan.chains == 1 else 'points'} of finite density."
     elif (given == given[0, 0]).all():
-        where = " in every coordinate" if any(own.dim > 1 for own in study.targets) else ""
+        where = " in every coordinate" if any(own.dim > 1 for own in plan.targets) else ""
         yield f"{subject} started at {given[0, 0]:g}{where}."
     else:
         rest = ", with the other coordinates drawn at random" if np.isnan(given).any() else ""
         yield f"{subject} started at the values given in the configuration{rest}."
 
 
-def _warmup(study: Study, outcome: Outcome) -> Iterator[str]:
+def _warmup(plan: Plan, outcome: Outcome) -> Iterator[str]:
     lengths = [cell.warmup for cell in outcome.cells]
     if not any(lengths):
         yield "No warm-up was discarded."
-    elif study.warmup is None and study.scales != "auto":
+    elif plan.burns_in_until_settled:
         yield (
             f"A warm-up of {span(lengths)} steps a chain was discarded; its length was doubled, up to a limit, until "
             "every chain's log-density had stopped drifting."
@@ -182,22 +181,22 @@ def _warmup(study: Study, outcome: Outcome) -> Iterator[str]:
         yield f"A warm-up of {span(lengths)} steps a chain was discarded."
 
 
-def _stopping(study: Study, outcome: Outcome) -> Iterator[str]:
-    if study.iterations is not None:
+def _stopping(plan: Plan, outcome: Outcome) -> Iterator[str]:
+    if not plan.open_ended:
         return
-    if study.scales == "wide":
-        rule = f"the 95% interval was within {SCALE_PRECISION:.1%} for the scale with acceptance {_aim(study)}"
+    if plan.stop is Stop.PRECISION:
+        rule = f"the 95% interval was within {SCALE_PRECISION:.1%} for the scale with acceptance {_aim(plan)}"
     else:
-        ess = "an effective sample size" if study.traces == "none" else "bulk and tail effective sample sizes"
-        rule = f"every parameter had {ess} of at least {study.min_ess:,} and an R-hat of at most {GOOD_RHAT}"
+        ess = "an effective sample size" if not plan.keeps_draws else "bulk and tail effective sample sizes"
+        rule = f"every parameter had {ess} of at least {plan.min_ess:,} and an R-hat of at most {GOOD_RHAT}"
     yield f"The stopping rule, checked at fixed iteration counts, required that {rule}."
     if outcome.hit_limit:
-        yield f"{'At least one' if len(study.groups) > 1 else 'The'} run ended without meeting this rule."
+        yield f"{'At least one' if len(plan.groups) > 1 else 'The'} run ended without meeting this rule."
 
 
-def _diagnostics(study: Study, outcome: Outcome) -> Iterator[str]:
+def _diagnostics(plan: Plan, outcome: Outcome) -> Iterator[str]:
     batch_means = "bias-corrected batch means (Vats and Flegal 2022)"
-    if study.traces == "none":
+    if not plan.keeps_draws:
         yield (
             f"Draws were not stored: effective sample sizes come from {batch_means}, and R-hat is the split R-hat "
             "without rank normalisation."
@@ -212,11 +211,11 @@ def _diagnostics(study: Study, outcome: Outcome) -> Iterator[str]:
         if (stride := max(stored.stride_for(count) for stored, count in kept if stored)) > 1:
             yield f"To bound memory, quantiles and rank-based diagnostics used as few as one draw in {stride:,}."
     if outcome.summary["efficiency"].is_not_null().any():
-        averaged = ", averaged over the parameters" if any(target.dim > 1 for target in study.targets) else ""
+        averaged = ", averaged over the parameters" if any(target.dim > 1 for target in plan.targets) else ""
         source = f", from {batch_means} where these were long enough" if _is_thinned(outcome) else ""
         yield f"Efficiency is the reciprocal of the integrated autocorrelation time of the mean{averaged}{source}."
     if outcome.summary["acceptance_se"].is_not_null().any():
-        source = "the spread between chains" if study.chains >= CHAINS_FOR_SPREAD else "batch means"
+        source = "the spread between chains" if plan.chains >= CHAINS_FOR_SPREAD else "batch means"
         yield f"Standard errors of acceptance rates come from {source}."
 
 

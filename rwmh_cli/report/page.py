@@ -7,8 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rwmh_cli.config.study import Study
 from rwmh_cli.config.writer import config_text
+from rwmh_cli.execution.plan import Plan
 from rwmh_cli.report.tables import glossary, report_tables, shortened
 from rwmh_cli.results.display import alarm, describe_study, main_table
 from rwmh_cli.results.outcome import Outcome
@@ -61,7 +61,7 @@ def notebook_html(outcome: Outcome) -> str:
     return _render("notebook.html", outcome, title=title, table=shortened(main_table(outcome), _MOST_NOTEBOOK_ROWS))
 
 
-def _opening(study: Study, comment: str | None) -> Opening:
+def _opening(study: Plan, comment: str | None) -> Opening:
     """A comment is split after its first question. One without a question is all background."""
     text = " ".join((comment or "").split())
     title = study.title or "A random-walk Metropolis study"
@@ -70,7 +70,7 @@ def _opening(study: Study, comment: str | None) -> Opening:
     return Opening(title, _question(study), text)
 
 
-def _question(study: Study) -> str:
+def _question(study: Plan) -> str:
     steps = f"{listed([proposal.label for proposal in study.proposals])} steps"
     if study.targets[0].is_model and study.scale_count == 1:
         return "What are the model's parameters, and can the draws be trusted?"

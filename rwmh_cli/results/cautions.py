@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rwmh_cli.analysis.diagnostics import FEWEST_DRAWS, ROUGH_VARIANCE, Diagnostics
 from rwmh_cli.analysis.tails import NO_MEAN, NO_VARIANCE, has_mean, has_variance
 from rwmh_cli.analysis.verdict import ESS_A_CHAIN
-from rwmh_cli.execution.plan import iteration_limit, kept_draws
+from rwmh_cli.execution.plan import Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
 from rwmh_cli.results.curve import Curve
 from rwmh_cli.results.wording import listed
@@ -20,33 +20,32 @@ def warnings(curves: list[Curve]) -> list[str]:
 
 
 def _of_start(curve: Curve) -> Iterator[str]:
-    study, target = curve.run.study, curve.run.group.target
+    plan, target = curve.run.plan, curve.run.group.target
     yield from target.notes
     yield from curve.run.state.notes
-    listed_numbers = isinstance(study.start, list) and all(isinstance(entry, float) for entry in study.start)
-    if listed_numbers and len(study.start) == target.dim > 1 and not study.document.values.get("chains"):
+    if plan.chains_from_start and plan.chains == target.dim > 1:
         yield (
-            f"start lists {study.chains} numbers, so {study.chains} chains ran, each with one of them in every "
+            f"start lists {plan.chains} numbers, so {plan.chains} chains ran, each with one of them in every "
             "coordinate. For a single point, give it by name, like {x: [1, 2]}."
         )
 
 
 def _of_ending(curve: Curve) -> Iterator[str]:
     run, first = curve.run, curve.judgements[0]
-    study, state = run.study, run.state
+    plan, state = run.plan, run.state
     if state.improper:
-        cure = "Give every parameter a prior or bounds." if run.group.target.is_model else _FORGOTTEN_LOG
+        cure = "Give every parameter a prior or bounds." if plan.is_model else _FORGOTTEN_LOG
         yield (
             "The chains ran off without limit in warm-up, so the target may be improper and the results mean "
             f"nothing. {cure}"
         )
-    elif study.iterations is None and not state.converged and run.iterations >= iteration_limit(study):
-        aim = f"the scale was known to {SCALE_PRECISION:.1%}" if study.scales == "wide" else "the verdict was ok"
+    elif plan.open_ended and not state.converged and run.iterations >= plan.iteration_limit:
+        aim = f"the scale was known to {SCALE_PRECISION:.1%}" if plan.stop is Stop.PRECISION else "the verdict was ok"
         sentence = f"With {curve.name}, the run stopped at its limit of {run.iterations:,} iterations before {aim}."
         if not state.settled and not first.assessed.whereabouts.are_apart:
             sentence += " Tuning found no stable shape, so the target may be improper."
         yield sentence
-    if study.scales == "auto" and not first.failures and (ess := first.assessed.least_ess) < study.min_ess:
+    if plan.tunes and not first.failures and (ess := first.assessed.least_ess) < plan.min_ess:
         yield f"The least ESS, {ess:,.0f}, is under min_ess: at a fixed length, ok asks for {ESS_A_CHAIN} a chain."
 
 

@@ -1,5 +1,6 @@
-"""One (family, scale, dim) of a study, and access to its draws."""
+"""One point of a study, and access to its draws."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,8 @@ import numpy as np
 from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import StoredDraws
-from rwmh_cli.execution.plan import kept_draws
+from rwmh_cli.execution.identity import CellKey
+from rwmh_cli.execution.plan import Origin, kept_draws
 from rwmh_cli.moves.families import Proposal
 from rwmh_cli.targets.target import Target
 
@@ -31,29 +33,38 @@ class Excerpt:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cell:
-    """`target` and `proposal` are None for another sampler's draws."""
-
-    scale: float
+    key: CellKey
     chains: int
     iterations: int
-    warmup: int
-    thin: int
-    acceptance: float
     names: tuple[str, ...]  # of the draws' columns
-    target: Target | None
-    proposal: Proposal | None
-    factor: Floats | None  # with scales: auto, a step is scale * factor @ z
     stored: StoredDraws | None  # None without traces
-    position: int  # among the stored cells
-    preview: Floats | None  # (state, parameter)
+    position: int = 0  # among the stored cells
+    origin: Origin | None = None
+    warmup: int = 0
+    thin: int = 1
+    acceptance: float = math.nan
+    factor: Floats | None = None  # where it was tuned, a step is scale * factor @ z
+    preview: Floats | None = None  # (state, parameter)
+
+    @property
+    def target(self) -> Target | None:
+        return self.key.target
+
+    @property
+    def proposal(self) -> Proposal | None:
+        return self.key.proposal
 
     @property
     def family(self) -> str:
-        return self.proposal.label if self.proposal else ""
+        return self.key.family
 
     @property
     def dim(self) -> int:
-        return self.target.dim if self.target else len(self.names)
+        return self.key.dim
+
+    @property
+    def scale(self) -> float:
+        return math.nan if self.key.scale is None else self.key.scale
 
     @property
     def exact(self) -> "Exact | None":
@@ -133,8 +144,3 @@ def exact_for(target: Target, proposal: Proposal) -> "Exact | None":
     if target.isotropic_sd and proposal.family.name == "normal":
         return standard_normal_answers(target.dim, target.isotropic_sd)
     return None
-
-
-def scale_text(scale: float) -> str:
-    """The shortest text that reads back as this scale."""
-    return repr(float(scale)).removesuffix(".0")

@@ -33,10 +33,10 @@ class Curve:
 
     @property
     def name(self) -> str:
-        return steps_name(self.run.study, self.cells[0])
+        return steps_name(self.run.plan, self.cells[0])
 
     def at(self, scale: float, digits: int = 4) -> str:
-        return cell_name(self.run.study, self.cells[0], scale, digits)
+        return cell_name(self.run.plan, self.cells[0], scale, digits)
 
     @cached_property
     def exact(self) -> dict[str, Floats]:
@@ -93,11 +93,11 @@ class Curve:
     @cached_property
     def tuning(self) -> Row | None:
         """The row of the tuning table, where the study asks for one."""
-        study, scales, acceptance = self.run.study, self.run.state.scales, self.run.assessment().acceptance
-        rate, exact = study.target_acc, self.cells[0].exact
-        if study.scales == "auto" or not (rate or len(scales) >= _LEAST_SCALES_FOR_TUNING):
+        plan, scales, acceptance = self.run.plan, self.run.state.scales, self.run.assessment().acceptance
+        rate, exact = plan.target_acc, self.cells[0].exact
+        if plan.tunes or not (rate or len(scales) >= _LEAST_SCALES_FOR_TUNING):
             return None
-        row: Row = {"family": self.cells[0].family, "dim": self.cells[0].dim}
+        row: Row = {name: value for name, value in self.run.group.key.columns.items() if name != "scale"}
         if rate:
             row |= {"target_acc": rate, "exact_scale": exact.scale_for(rate) if exact else math.nan}
             if crossing := find_crossing(scales, acceptance, rate):

@@ -49,7 +49,7 @@ class _Point:
 def findings(curves: list[Curve]) -> list[str]:
     points = [_Point(curve, position) for curve in curves for position in range(len(curve.cells))]
     long_grid = curves[0].tuning is not None and len(points) > LONGEST_SUMMARY_SHOWN
-    comparable = len(points) > 1 and len(curves[0].run.study.targets) == 1
+    comparable = len(points) > 1 and len(curves[0].run.plan.targets) == 1
     comparison = _compare_peaks(curves) if long_grid else _compare_cells(points) if comparable else ()
     return [
         *_crossings(curves, long_grid),
@@ -153,7 +153,7 @@ def _untrusted(curves: list[Curve]) -> Iterator[str]:
 
 
 def _crossings(curves: list[Curve], in_table: bool) -> Iterator[str]:
-    rate = curves[0].run.study.target_acc
+    rate = curves[0].run.plan.target_acc
     rows = [(curve, curve.tuning) for curve in curves if curve.tuning and rate]
     found = [curve.at(row["scale"]) for curve, row in rows if "scale" in row]
     if in_table and 0 < len(found) <= 3:
@@ -188,12 +188,7 @@ def _missed_optima(curves: list[Curve]) -> Iterator[str]:
         )
     for curve in curves:
         exact, scales = curve.cells[0].exact, curve.run.state.scales
-        if (
-            curve.run.study.scales == "auto"
-            or (curve.tuning and curve.peak)
-            or curve.never_mixes
-            or curve.has_heavy_tails
-        ):
+        if curve.run.plan.tunes or (curve.tuning and curve.peak) or curve.never_mixes or curve.has_heavy_tails:
             continue
         best = exact.best() if exact else None
         if best and not (abs(scales / best.scale - 1) < 0.1).any():
@@ -222,7 +217,7 @@ def _no_peak(curve: Curve) -> str:
 
 def _advice(curves: list[Curve], long_grid: bool) -> Iterator[str]:
     """Poor cells are the point of a long grid, so there only each curve's best one gets advice."""
-    study = curves[0].run.study
+    plan = curves[0].run.plan
     points_by_cure: dict[tuple[str, str], list[_Point]] = {}
     for curve in curves:
         if curve.run.state.improper or (long_grid and curve.run.assessment().infinite_variance):
@@ -235,7 +230,7 @@ def _advice(curves: list[Curve], long_grid: bool) -> Iterator[str]:
                 points_by_cure.setdefault((own.verdict, text), []).append(point)
     for (verdict, text), points in points_by_cure.items():
         names = listed([point.name for point in points])
-        where = f" at {names}" if study.scales != "auto" else f" with {names}" if len(curves) > 1 else ""
+        where = f" at {names}" if not plan.tunes else f" with {names}" if len(curves) > 1 else ""
         explained = [
             _explained(point, len(points) > 1) for point in points[:_MOST_EXPLAINED] if verdict != "never moved"
         ]
@@ -267,11 +262,11 @@ def _options(point: _Point) -> Options:
     resume = f"go on with --resume --set iterations={float(f'{enough:.1g}'):.0f}"
     warmup = max(2 * curve.cells[point.position].warmup, run.iterations // 2)
     return Options(
-        longer="raise iterations" if run.study.iterations else resume,
-        tuned=run.study.scales == "auto",
-        modes_unknown=run.group.target.is_model,
+        longer=resume if run.plan.open_ended else "raise iterations",
+        tuned=run.plan.tunes,
+        modes_unknown=run.plan.is_model,
         chains_apart=point.judgement.failed(Check.DISAGREEMENT) and assessed.whereabouts.are_apart,
-        warmup=f"Set warmup: {warmup}" if run.study.warmup is None else "Raise warmup, or leave it out",
+        warmup=f"Set warmup: {warmup}" if run.plan.warmup is None else "Raise warmup, or leave it out",
         better=_better_scale(curve),
     )
 
@@ -286,26 +281,26 @@ def _better_scale(curve: Curve) -> str:
 
 
 def _start(curves: list[Curve]) -> Iterator[str]:
-    study, state = curves[0].run.study, curves[0].run.state
+    plan, state = curves[0].run.plan, curves[0].run.state
     cells = [cell for curve in curves for cell in curve.cells]
     lengths = [cell.warmup for cell in cells]
-    if study.scales == "auto":
+    if plan.tunes:
         plain = all(cell.has_plain_steps for cell in cells)
         found = f" to {curves[0].at(cells[0].scale)}" if plain and len(cells) == 1 else ""
         sentence = f"The proposal was tuned{found} in {span(lengths)} warm-up steps a chain, and then frozen."
         if not plain and len(cells) > 1:
             sentence += " Its scale multiplies the shape in proposal.json."
-        if plain and study.target_acc:
+        if plain and plan.target_acc:
             sentence += " Tuning is rough: scales: wide finds the scale for target_acc precisely."
         yield sentence
-    elif study.warmup is None and max(lengths):
+    elif plan.burns_in_until_settled and max(lengths):
         yield f"Warm-up discarded {span(lengths)} steps a chain; warmup: 0 shows the burn-in."
     elif not state.exact_start and any((curve.exact["acceptance"] >= 0).any() for curve in curves):
         yield "Exact values are for a chain in equilibrium; a short one from a fixed start can differ."
     if cells[0].dim == 1 and cells[0].exact and math.isnan(curves[0].exact["acceptance"][0]):
         yield "There are no exact values: this target has too many modes or zeros to integrate reliably."
     thins = [cell.thin for cell in cells if cell.stored]
-    if study.thin is None and max(thins, default=1) > 1:
+    if plan.thin is None and max(thins, default=1) > 1:
         yield f"One state in {span(thins)} was kept, as neighbouring states are much alike; thin: 1 keeps them all."
-    if study.traces == "none" and study.document.values.get("traces") is None:
+    if plan.traces_left_out:
         yield "No traces were kept, as an open-ended wide grid would write gigabytes. Set traces or thin to keep them."

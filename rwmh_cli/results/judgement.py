@@ -44,7 +44,7 @@ def judge(runs: list[GroupRun], cells: list[list[Cell]]) -> list[list[Judgement]
         wall = run.assessment().rounding_wall
         for cell, own in zip(group, run.assessment().cells, strict=True):
             failures[cell] = in_order([*own.failures, Failure(Check.ROUNDING, detail=wall) if wall else None])
-    for target in runs[0].study.targets:
+    for target in runs[0].plan.targets:
         on_target = {
             cell: run for run, group in zip(runs, cells, strict=True) for cell in group if cell.target is target
         }
@@ -69,7 +69,7 @@ def _contradictions(runs: dict[Cell, GroupRun]) -> dict[Cell, Failure]:
                 here, there = rough(spread.mean[k], spread.sd[k]), rough(seen.mean, seen.sd)
                 sentence = (
                     f"These chains kept to {target.names[k]} = {here}, while with "
-                    f"{cell_name(runs[witness].study, witness)} the run found mass at {there}, so they miss part of "
+                    f"{cell_name(runs[witness].plan, witness)} the run found mass at {there}, so they miss part of "
                     "the target."
                 )
                 found[cell] = Failure(Check.OTHER_CELLS, (target.names[k],), detail=sentence)
@@ -91,7 +91,7 @@ def _judgement(run: GroupRun, group: list[Cell], cell: Cell, failures: dict[Cell
     assessed, own = run.assessment().cells[cell.position], failures[cell]
     checks = {failure.check for failure in own}
     step_fault, misshapen = None, bool(assessed.misshapen) or Check.STICKY_TAIL in checks
-    if run.study.scales == "auto" and Check.DISAGREEMENT in checks and assessed.whereabouts.are_apart:
+    if run.plan.tunes and Check.DISAGREEMENT in checks and assessed.whereabouts.are_apart:
         misshapen = False  # no one proposal suits separate modes, and tuning is not to blame for that
     elif cell.acceptance > HIGH_ACCEPTANCE:
         step_fault = "steps too small"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rwmh_cli.config.study import Study
 from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.execution.plan import Plan
 from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.results.cell import Cell
 
@@ -28,12 +29,17 @@ class Tables:
 
 @dataclass(eq=False)
 class Outcome:
-    study: Study | None = field(repr=False)  # None for another sampler's draws
+    plan: Plan = field(repr=False)
     cells: list[Cell]
     tabulate: Callable[[], Tables] = field(repr=False)
     hit_limit: bool = False  # iterations: auto ended without meeting its rule
     folder: Path | None = None
     stamp: object = field(default=None, repr=False)  # tells these results from others that the folder may hold later
+    source: Study | None = field(default=None, repr=False)  # from which a pickle's targets are built again
+
+    @property
+    def study(self) -> Plan | None:
+        return None if self.plan.is_outside else self.plan
 
     @cached_property
     def tables(self) -> Tables:
@@ -44,7 +50,7 @@ class Outcome:
         from rwmh_cli.results.pickling import pack
 
         attributes = vars(self) | {"tables": self.tables, "tabulate": None}
-        return _unpickled, (type(self), *pack(self.study, attributes))
+        return _unpickled, (type(self), *pack(self.source, attributes))
 
     @property
     def summary(self) -> "pl.DataFrame":
@@ -69,7 +75,7 @@ class Outcome:
 
     @property
     def seed(self) -> int | None:
-        return self.study.seed if self.study else None
+        return None if self.plan.is_outside else self.plan.seed
 
 
 def _unpickled(kind: type[Outcome], recipe: Any, packed: bytes) -> Outcome:
@@ -81,23 +87,22 @@ def _unpickled(kind: type[Outcome], recipe: Any, packed: bytes) -> Outcome:
 
 
 def cells_of(run: GroupRun) -> list[Cell]:
-    state, study, target = run.state, run.study, run.group.target
-    rates = run.engine.accepted(state.chains).sum(axis=1) / (study.chains * state.chains.steps or float("nan"))
+    state, chains = run.state, run.plan.chains
+    rates = run.engine.accepted(state.chains).sum(axis=1) / (chains * state.chains.steps or float("nan"))
     return [
         Cell(
-            scale,
-            study.chains,
+            run.group.key.at(scale),
+            chains,
             run.iterations,
-            warmup,
-            run.thin,
-            rate,
-            target.column_names,
-            target,
-            run.group.proposal,
-            state.factor,
-            run.sink,
-            position,
-            None if state.preview is None else state.preview[position],
+            run.group.target.column_names,
+            stored=run.sink,
+            position=position,
+            origin=run.origin,
+            warmup=warmup,
+            thin=run.thin,
+            acceptance=rate,
+            factor=state.factor,
+            preview=None if state.preview is None else state.preview[position],
         )
         for position, (scale, warmup, rate) in enumerate(
             zip(state.scales.tolist(), state.warmups.tolist(), rates.tolist(), strict=True)

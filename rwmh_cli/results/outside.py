@@ -11,6 +11,7 @@ from rwmh_cli.analysis.diagnostics import count_moves, diagnose
 from rwmh_cli.analysis.places import Whereabouts
 from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, Check, Failure, in_order, is_trusted, verdict
 from rwmh_cli.arrays import Floats
+from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.results.advice import Options, cure, reasons
 from rwmh_cli.results.cautions import weak_estimates
 from rwmh_cli.results.cell import Cell
@@ -31,9 +32,7 @@ class _AllDraws:
 
 
 def outside_cell(names: tuple[str, ...], draws: Floats) -> Cell:
-    return Cell(
-        math.nan, len(draws), draws.shape[1], 0, 1, math.nan, names, None, None, None, _AllDraws(draws), 0, None
-    )
+    return Cell(CellKey(None, None, len(names)), len(draws), draws.shape[1], names, _AllDraws(draws))
 
 
 def tabulate_outside(cell: Cell, notes: tuple[str, ...], faults: tuple[str, ...]) -> Tables:

@@ -54,7 +54,7 @@ def _recipe(study: Study) -> Recipe:
     config = plain(study.config, keep_data=True)
     if callable(function := config["target"].get("python")):
         config["target"]["python"] = _FunctionLeftBehind(getattr(function, "__name__", "your function"))
-    return config, study.inputs, study.document.question
+    return config, study.inputs, study.question
 
 
 def _rebuilt(recipe: Recipe) -> Study:

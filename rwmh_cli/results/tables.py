@@ -55,7 +55,7 @@ def tabulate(runs: list[GroupRun], cells: list[list[Cell]], trace_of: Callable[[
 
 
 def estimate_rows(cell: Cell, diagnostics: list[Diagnostics]) -> list[Row]:
-    key = {"family": cell.family or None, "scale": cell.scale, "dim": cell.dim}
+    key = cell.key.columns
     return [key | {"parameter": name} | asdict(own) for name, own in zip(cell.names, diagnostics, strict=True)]
 
 
@@ -74,7 +74,8 @@ def _summary_rows(curve: Curve, trace_of: Callable[[Cell], str | None]) -> Itera
     for cell, judgement in zip(curve.cells, curve.judgements, strict=True):
         diagnostics = judgement.assessed.diagnostics
         yield {
-            **{name: getattr(cell, name) for name in ("family", "scale", "dim", "chains", "iterations", "acceptance")},
+            **cell.key.columns,
+            **{name: getattr(cell, name) for name in ("chains", "iterations", "acceptance")},
             **{name: float(values[cell.position]) for name, values in columns.items()},
             **worst([diagnostics[column] for column in judged_columns(diagnostics, cell.dim)]),
             "efficiency": judgement.assessed.efficiency,

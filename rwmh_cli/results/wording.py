@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from rwmh_cli.config.study import Study
+from rwmh_cli.execution.plan import Plan
 from rwmh_cli.results.cell import Cell
 
 _MOST_LISTED = 4
@@ -33,16 +33,16 @@ def three_digits(value: float) -> str:
     return f"{float(f'{value:.3g}'):g}"
 
 
-def steps_name(study: Study, cell: Cell) -> str:
+def steps_name(plan: Plan, cell: Cell) -> str:
     """The family, with the dimension where there are several."""
-    return f"{cell.family} steps, dim {cell.dim}" if len(study.targets) > 1 else f"{cell.family} steps"
+    return f"{cell.family} steps, dim {cell.dim}" if len(plan.targets) > 1 else f"{cell.family} steps"
 
 
-def cell_name(study: Study, cell: Cell, scale: float | None = None, digits: int = 4) -> str:
+def cell_name(plan: Plan, cell: Cell, scale: float | None = None, digits: int = 4) -> str:
     """The cell's scale, or another on its curve, under its symbol. With several curves, it says which."""
     assert cell.proposal is not None
     if not cell.has_plain_steps:
-        return f"the tuned {steps_name(study, cell)}"
+        return f"the tuned {steps_name(plan, cell)}"
     rounded = float(f"{cell.scale if scale is None else scale:.{digits}g}")
     name = f"{cell.proposal.family.symbol} = {rounded:g}"
-    return f"{name} ({steps_name(study, cell)})" if len(study.proposals) * len(study.targets) > 1 else name
+    return f"{name} ({steps_name(plan, cell)})" if len(plan.proposals) * len(plan.targets) > 1 else name

@@ -12,11 +12,12 @@ from typing import Any
 
 from rwmh_cli.compiler.jit import processor
 from rwmh_cli.config.reader import LARGEST_CONFIG
-from rwmh_cli.config.study import DEFAULT_ITERATIONS, Study, plain
+from rwmh_cli.config.study import Study, plain
 from rwmh_cli.config.targets import INPUTS_FOLDER
 from rwmh_cli.config.writer import config_text
 from rwmh_cli.errors import InputError
-from rwmh_cli.execution.plan import FIRST_CHECK, Plan, draws_at_most, trace_bytes
+from rwmh_cli.execution.cost import estimate_cost, trace_bytes
+from rwmh_cli.execution.plan import DEFAULT_ITERATIONS, FIRST_CHECK, Plan
 from rwmh_cli.process.notices import notify
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.checkpoint import checkpoint_name
@@ -32,14 +33,12 @@ from rwmh_cli.version import __version__
 _PACKAGES = ("numpy", "scipy", "numba", "llvmlite", "polars", "matplotlib")
 
 
-def check_disk(path: Path, study: Study, plan: Plan, reusing: bool) -> None:
+def check_disk(path: Path, plan: Plan, reusing: bool) -> None:
     """An open-ended run is checked again each time that it grows."""
-    iterations = study.iterations or FIRST_CHECK
-    for_traces = sum(
-        trace_bytes(study, group, draws_at_most(study, group.target, iterations)) for group in study.groups
-    )
+    iterations = plan.iterations or FIRST_CHECK
+    for_traces = sum(trace_bytes(plan, group, plan.draws_at_most(group.target, iterations)) for group in plan.groups)
     written = size_of_traces(path) if reusing else 0
-    require_disk(path, study, max(for_traces - written, 0), plan.checkpoint_bytes)
+    require_disk(path, plan, max(for_traces - written, 0), estimate_cost(plan).checkpoint_bytes)
 
 
 def begin_run(
@@ -59,7 +58,7 @@ def begin_run(
     inputs = study.inputs | _imported_files(study)
     identity = {"config": _storable(study), "inputs": {name: input_hash(content) for name, content in inputs.items()}}
     # A config.yaml of format 1 has no comment, and going on from it should not lose the run's question.
-    question = study.document.question or (folder.manifest.get("question") if resume else None)
+    question = study.question or (folder.manifest.get("question") if resume else None)
     text = config_text(identity["config"], question).encode()
     if len(text) > LARGEST_CONFIG:
         raise InputError("The inline data is too large to store in a config. Put it in a CSV file, or use sample.")
@@ -67,17 +66,17 @@ def begin_run(
     is_run = "config" in stored and stored["status"] != "discarded" and "moving_to" not in stored
     same = is_run and all(json.dumps(stored[key]) == json.dumps(value) for key, value in (identity | machine).items())
     # A Python target may read other files, so only the user can say that it is the same.
-    certain = same and "python" not in study.config["target"]
+    certain = same and plan.target_form != "python"
     valuable = is_run and (stored["status"] != "finished" or stored["timings"]["sampling"] > SECONDS_WORTH_KEEPING)
     going_on = is_run and not overwrite and (resume or (certain and valuable))
     # Without checksums, a file that someone has changed cannot be told from one that is cheap to make again.
     replaceable = certain and stored["format"] == FORMAT_VERSION
     if going_on:
-        _refuse_changes(folder, study, identity)
-    scales = list(study.scales) if isinstance(study.scales, tuple) and study.traces != "none" else []
-    traces = [listed_name(name) for group in study.groups for name in trace_names(study, group, scales)]
-    folder.check_free([CONFIG, *inputs, *outputs, *traces, *map(checkpoint_name, study.groups)])
-    check_disk(folder.path, study, plan, reusing=going_on or overwrite or replaceable)
+        _refuse_changes(folder, plan, identity)
+    scales = list(plan.scales) if plan.keeps_draws else []
+    traces = [listed_name(name) for group in plan.groups for name in trace_names(plan, group, scales)]
+    folder.check_free([CONFIG, *inputs, *outputs, *traces, *map(checkpoint_name, plan.groups)])
+    check_disk(folder.path, plan, reusing=going_on or overwrite or replaceable)
     folder.check_closed()
 
     if going_on:
@@ -146,7 +145,7 @@ def input_hash(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
-def _refuse_changes(folder: RunFolder, study: Study, identity: dict[str, Any]) -> None:
+def _refuse_changes(folder: RunFolder, plan: Plan, identity: dict[str, Any]) -> None:
     old, new = folder.manifest["config"], identity["config"]
     changes = _differences({**old, "iterations": None}, {**new, "iterations": None}, "")
     if not changes:
@@ -157,13 +156,13 @@ def _refuse_changes(folder: RunFolder, study: Study, identity: dict[str, Any]) -
             if hash != stored.get(name)
         ]
     if old["iterations"] != new["iterations"]:
-        saved = [checkpoint.read(folder.path / checkpoint_name(group)) for group in study.groups]
+        saved = [checkpoint.read(folder.path / checkpoint_name(group)) for group in plan.groups]
         reached = [entry.state.chains.steps + 1 for entry in saved if entry and entry.state.draws]
         least = max([folder.manifest.get("iterations", 1), *reached])
         # An extension that is not finished may be cut back, or a slip of the keyboard would strand a finished run.
-        if "iterations" not in folder.manifest and (old["iterations"] != "auto" or isinstance(study.scales, tuple)):
+        if "iterations" not in folder.manifest and (old["iterations"] != "auto" or plan.scales):
             least = DEFAULT_ITERATIONS if old["iterations"] == "auto" else old["iterations"]
-        if (study.iterations or 0) < least:
+        if (plan.iterations or 0) < least:
             changes.append(f"iterations was {old['iterations']} and is now {new['iterations']}, not {least} or more")
     if changes:
         raise InputError(

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rwmh_cli.config.study import Group
 from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.job import aligned_copy
 from rwmh_cli.execution.group import GroupState
+from rwmh_cli.execution.plan import Group
 from rwmh_cli.store.files import Checksum, write_whole
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.warmup.adaptation import Adaptation
@@ -32,7 +32,7 @@ class Saved(NamedTuple):
 
 
 def checkpoint_name(group: Group) -> str:
-    return f"checkpoint/{group.proposal.label}_d{group.target.dim}.npz"
+    return f"checkpoint/{group.key.stem}.npz"
 
 
 def write(folder: RunFolder, group: Group, saved: Saved) -> None:

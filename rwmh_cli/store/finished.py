@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from rwmh_cli.config.reader import Document
-from rwmh_cli.config.study import Group, Study, build_study
+from rwmh_cli.config.study import build_study
 from rwmh_cli.errors import InputError
-from rwmh_cli.execution.plan import PREVIEW_STATES
+from rwmh_cli.execution.plan import PREVIEW_STATES, Group, Origin, Plan, make_plan
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome, Tables
 from rwmh_cli.results.tables import COLUMNS, frame, schema
@@ -49,6 +49,8 @@ def write_results(folder: RunFolder, outcome: Outcome, **entries: Any) -> None:
     longest = max(cell.iterations for cell in outcome.cells)
     notes = {"findings": outcome.findings, "warnings": outcome.warnings}
     lengths = {"warmups": [cell.warmup for cell in outcome.cells], "thins": [cell.thin for cell in outcome.cells]}
+    if not outcome.plan.is_outside:
+        entries["origins"] = [cell.origin for cell in outcome.cells]
     folder.update(status="finished", hit_limit=outcome.hit_limit, iterations=longest, **lengths, **notes, **entries)
 
 
@@ -81,7 +83,7 @@ def _preview(cells: list[Cell]) -> bytes:
             name + "'" * (name in _PREVIEW_KEYS): own
             for name, own in zip(excerpt.names, excerpt.values[0].T, strict=True)
         }
-        keys = {"family": cell.family, "scale": cell.scale, "dim": cell.dim}
+        keys = cell.key.columns
         parts.append(pl.DataFrame({**keys, "iteration": iterations.head(excerpt.values.shape[1]), **columns}))
     buffer = io.BytesIO()
     pl.concat(parts, how="diagonal", rechunk=False).write_parquet(buffer, compression_level=1)
@@ -114,15 +116,16 @@ def open_finished(folder: RunFolder) -> Outcome:
     _check_inputs(folder)
     document = Document(manifest["config"], str(path / MANIFEST), folder.path, manifest["question"], finished=True)
     study = build_study(document)
+    plan = make_plan(study)
     try:
         summary, estimates, tuning = (_read_table(folder, name) for name in COLUMNS)
-        cells = _cells(folder, study, summary)
+        cells = _cells(folder, plan, summary)
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, pl.exceptions.PolarsError):  # format 1 has no checksums to say which
         raise InputError(f"A file in {path} was changed after the run wrote it. {how_to_mend(path)}") from None
     tables = Tables(summary, estimates, tuning, manifest["findings"], manifest["warnings"])
-    return Outcome(study, cells, lambda: tables, manifest["hit_limit"], folder.path, stamp_of(folder))
+    return Outcome(plan, cells, lambda: tables, manifest["hit_limit"], folder.path, stamp_of(folder), study)
 
 
 def _check_inputs(folder: RunFolder) -> None:
@@ -146,35 +149,46 @@ def _read(folder: RunFolder, name: str) -> bytes:
     return (folder.path / name).read_bytes()
 
 
-def _cells(folder: RunFolder, study: Study, summary: pl.DataFrame) -> list[Cell]:
+def _cells(folder: RunFolder, plan: Plan, summary: pl.DataFrame) -> list[Cell]:
     rows, manifest = summary.to_dicts(), folder.manifest
-    groups = [group for group in study.groups for _ in range(len(rows) // len(study.groups))]
+    groups = [group for group in plan.groups for _ in range(len(rows) // len(plan.groups))]
     previews = _read_previews(folder, rows) if PREVIEW in folder.files else None
     stored = json.loads(_read(folder, PROPOSAL)) if PROPOSAL in folder.files else None
     tuned = [stored] if isinstance(stored, dict) else stored
-    thins = manifest.get("thins") or [study.thin] * len(rows)  # format 1 had one for the whole study
-    _check_order(study, summary, groups)
+    thins = manifest.get("thins") or [plan.thin] * len(rows)  # format 1 had one for the whole study
+    origins = manifest.get("origins") or [_format_1_origin(plan)] * len(rows)
+    _check_order(plan, summary, groups)
     cells = []
-    for index, (row, group, warmup, thin) in enumerate(zip(rows, groups, manifest["warmups"], thins, strict=True)):
-        names, rate = group.target.column_names, math.nan if row["acceptance"] is None else row["acceptance"]
+    for index, (row, group) in enumerate(zip(rows, groups, strict=True)):
         cell = Cell(
-            *(row["scale"], row["chains"], row["iterations"], warmup, thin, rate, names),
-            target=group.target,
-            proposal=group.proposal,
-            factor=np.array(tuned[index]["cholesky"]) if tuned else None,
+            group.key.at(row["scale"]),
+            row["chains"],
+            row["iterations"],
+            group.target.column_names,
             stored=None,
-            position=0,
+            origin=Origin(origins[index]),
+            warmup=manifest["warmups"][index],
+            thin=thins[index],
+            acceptance=math.nan if row["acceptance"] is None else row["acceptance"],
+            factor=np.array(tuned[index]["cholesky"]) if tuned else None,
             preview=previews[index] if previews else None,
         )
         cells.append(with_stored_draws(cell, folder, row["trace"]))
     return cells
 
 
-def _check_order(study: Study, summary: pl.DataFrame, groups: list[Group]) -> None:
+def _format_1_origin(plan: Plan) -> Origin:
+    """It was not recorded. That release started from exact draws wherever the target had them."""
+    target = plan.targets[0]
+    with np.errstate(all="ignore"):
+        return plan.origin(exact_start=target.draw(np.full((1, target.dim), 0.5)) is not None)
+
+
+def _check_order(plan: Plan, summary: pl.DataFrame, groups: list[Group]) -> None:
     """The manifest and the other files go by the order of the rows, and in format 1 no checksum guards it."""
     in_order = summary.select("family", "dim").rows() == [(group.proposal.label, group.target.dim) for group in groups]
-    for scales in summary["scale"].to_numpy().reshape(len(study.groups), -1).tolist():
-        in_order &= scales == (list(study.scales) if isinstance(study.scales, tuple) else sorted(scales))
+    for scales in summary["scale"].to_numpy().reshape(len(plan.groups), -1).tolist():
+        in_order &= scales == (list(plan.scales) or sorted(scales))
     if not in_order:
         raise ValueError("the rows of summary.csv are out of order")
 

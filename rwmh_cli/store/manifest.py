@@ -29,6 +29,7 @@ _FORMS: dict[str, Any] = {
     "iterations": int,
     "warmups": [int],
     "thins": [int],
+    "origins": [str],
 }
 _OF_EVERY_RUN = ("status", "config", "question", "inputs", "versions", "cpu", "started")
 _OF_A_FINISHED_RUN = ("files", "timings", "findings", "warnings", "hit_limit", "iterations", "warmups")

@@ -6,8 +6,7 @@ If they cannot, they are moved aside as they are, and the group starts again, to
 import re
 from pathlib import PurePosixPath
 
-from rwmh_cli.config.study import Group, Study
-from rwmh_cli.execution.plan import first_thin
+from rwmh_cli.execution.plan import Group, Plan
 from rwmh_cli.process.notices import notify
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.checkpoint import Saved, checkpoint_name
@@ -24,12 +23,12 @@ class _Untrusted(Exception):
         self.name, self.problem = name, problem
 
 
-def recover(folder: RunFolder, study: Study) -> dict[int, Saved]:
+def recover(folder: RunFolder, plan: Plan) -> dict[int, Saved]:
     """What the groups go on from, by their indices. The folder is left in today's format."""
     recovered, is_older = {}, folder.manifest["format"] < FORMAT_VERSION
-    for group in study.groups:
+    for group in plan.groups:
         try:
-            if saved := _recover_group(folder, study, group):
+            if saved := _recover_group(folder, plan, group):
                 recovered[group.index] = saved
         except _Untrusted as fault:
             names = _files_of(folder, group)
@@ -40,17 +39,17 @@ def recover(folder: RunFolder, study: Study) -> dict[int, Saved]:
     if is_older:
         folder.update(format=FORMAT_VERSION)
         for index, saved in recovered.items():
-            checkpoint.write(folder, study.groups[index], saved)
+            checkpoint.write(folder, plan.groups[index], saved)
     return recovered
 
 
 def _files_of(folder: RunFolder, group: Group) -> list[str]:
     """Its checkpoint, and then its traces."""
-    trace = re.compile(rf"traces/{re.escape(group.proposal.label)}_[^_]+_d{group.target.dim}\.\w+/?")
+    trace = re.compile(rf"traces/{group.key.stem_pattern}\.\w+/?")
     return [checkpoint_name(group), *filter(trace.fullmatch, folder.files)]
 
 
-def _recover_group(folder: RunFolder, study: Study, group: Group) -> Saved | None:
+def _recover_group(folder: RunFolder, plan: Plan, group: Group) -> Saved | None:
     name, *listed = _files_of(folder, group)
     saved = checkpoint.read(folder.path / name) if name in folder.files else None
     if saved is None and name in folder.files and (folder.path / name).exists():
@@ -60,7 +59,7 @@ def _recover_group(folder: RunFolder, study: Study, group: Group) -> Saved | Non
         if folder.is_changed(own):
             raise _Untrusted(own)
     if saved is None or not saved.marks:
-        _check_replaceable(folder, study, group, listed)
+        _check_replaceable(folder, plan, group, listed)
         if saved is None and folder.checksum(name):
             notify(f"{folder.shown / name} is missing, so {group.label} are sampled from the start.")
         return saved
@@ -68,7 +67,7 @@ def _recover_group(folder: RunFolder, study: Study, group: Group) -> Saved | Non
     if listed_name(halved_names(names, saved.state.halvings)[0]) in folder.files:
         take_up_halved(folder, group, names, saved.state.halvings)
     traces = zip(names, open_traces(folder, group, names), strict=True)
-    return Saved(saved.state, {own: _checked_mark(folder, study, group, saved, own, trace) for own, trace in traces})
+    return Saved(saved.state, {own: _checked_mark(folder, plan, group, saved, own, trace) for own, trace in traces})
 
 
 def _set_aside_saved_copies(folder: RunFolder, listed: list[str]) -> None:
@@ -79,28 +78,28 @@ def _set_aside_saved_copies(folder: RunFolder, listed: list[str]) -> None:
             notify(f"Moved {PurePosixPath(name).name} to {aside}. rwmh did not write it, and needs its name.")
 
 
-def _check_replaceable(folder: RunFolder, study: Study, group: Group, listed: list[str]) -> None:
+def _check_replaceable(folder: RunFolder, plan: Plan, group: Group, listed: list[str]) -> None:
     """Traces that no checkpoint knows of are written anew. A run that was killed early leaves them with no checksum."""
-    layout = Layout(study.chains, group.target.column_names)
+    layout = Layout(plan.chains, group.target.column_names)
     for name, trace in zip(listed, open_traces(folder, group, listed), strict=True):
         if folder.holds(name) and folder.checksum(name) is None:
             if folder.manifest["format"] < FORMAT_VERSION or trace.path.is_file():
                 raise _Untrusted(name, "has no checkpoint to go on from")
-            if not layout.fits(trace, first_thin(study, group.target)):
+            if not layout.fits(trace, plan.first_thin(group.target)):
                 raise _Untrusted(name)
 
 
-def _checked_mark(folder: RunFolder, study: Study, group: Group, saved: Saved, name: str, trace: Trace) -> Checksum:
+def _checked_mark(folder: RunFolder, plan: Plan, group: Group, saved: Saved, name: str, trace: Trace) -> Checksum:
     mark = saved.marks[name]
     if mark.length == 0:
         return Checksum()
     if not folder.holds(name):
         raise _Untrusted(name, "is missing")
-    found, layout = trace.mark_at(mark.length), Layout(study.chains, group.target.column_names)
-    thin = first_thin(study, group.target) << saved.state.halvings
+    found, layout = trace.mark_at(mark.length), Layout(plan.chains, group.target.column_names)
+    thin = plan.first_thin(group.target) << saved.state.halvings
     if mark.crc == checkpoint.NO_CRC:
         is_ours = found.length == mark.length and layout.fits(trace, thin)
-        is_ours = is_ours and _ends_a_row(trace, mark.length, saved.state.draws * study.chains, layout)
+        is_ours = is_ours and _ends_a_row(trace, mark.length, saved.state.draws * plan.chains, layout)
     else:
         is_ours = found == mark
     if is_ours and folder.checksum(name) is None and _bytes_beyond(trace, mark):

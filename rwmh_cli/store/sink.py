@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.config.study import Group, Study
 from rwmh_cli.engine.chains import Engine
 from rwmh_cli.errors import InputError
-from rwmh_cli.execution.plan import first_thin, kept_draws, readable_bytes, trace_bytes
+from rwmh_cli.execution.cost import readable_bytes, trace_bytes
+from rwmh_cli.execution.plan import Group, Plan, kept_draws
 from rwmh_cli.store.files import Checksum
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.store.stored import Layout, Verifier
@@ -21,8 +21,8 @@ HALVED = "checkpoint/halved_"
 _VALUES_AT_ONCE = 1 << 21
 
 
-def trace_names(study: Study, group: Group, scales: list[float]) -> list[str]:
-    return [trace_name(group.proposal.label, scale, group.target.dim, study.traces) for scale in scales]
+def trace_names(plan: Plan, group: Group, scales: list[float]) -> list[str]:
+    return [trace_name(group.key.at(scale), plan.traces) for scale in scales]
 
 
 def open_traces(folder: RunFolder, group: Group, names: list[str]) -> list[Trace]:
@@ -41,11 +41,11 @@ def take_up_halved(folder: RunFolder, group: Group, names: list[str], halvings: 
     folder.remove(map(listed_name, copies))
 
 
-def require_disk(folder: Path, study: Study, for_traces: int, for_rest: int = 0) -> None:
+def require_disk(folder: Path, plan: Plan, for_traces: int, for_rest: int = 0) -> None:
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     free = shutil.disk_usage(existing).free
     if for_traces + for_rest > free:
-        thin = first_thin(study, study.targets[0]) * -(-for_traces // max(int(0.8 * free) - for_rest, 1))
+        thin = plan.first_thin(plan.targets[0]) * -(-for_traces // max(int(0.8 * free) - for_rest, 1))
         thin = int(float(f"{thin * 1.5:.1g}")) if thin > 10 else thin
         cure = f"Set thin: {thin} or traces: none" if for_rest < 0.8 * free else "Free some space"
         raise InputError(
@@ -60,19 +60,19 @@ class TraceSink:
     def __init__(
         self,
         folder: RunFolder,
-        study: Study,
+        plan: Plan,
         group: Group,
         engine: Engine,
         marks: dict[str, Checksum],
         draws: int,
         halvings: int,
     ) -> None:
-        self._folder, self._study, self._group, self._engine = folder, study, group, engine
+        self._folder, self._plan, self._group, self._engine = folder, plan, group, engine
         self._names, self._draws, self._halvings = list(marks), draws, halvings
-        self._layout, self._verifier = Layout(study.chains, group.target.column_names), Verifier()
+        self._layout, self._verifier = Layout(plan.chains, group.target.column_names), Verifier()
         self._traces = open_traces(folder, group, self._names)
         self._halved_marks: dict[str, Checksum] | None = None
-        self._lanes = len(marks) * study.chains
+        self._lanes = len(marks) * plan.chains
         self.rows = engine.trace_record
         self.most_at_once = max(_VALUES_AT_ONCE // (self._lanes * (len(self._layout.names) + 2)), 1)
         folder.claim(map(listed_name, self._names))
@@ -80,13 +80,13 @@ class TraceSink:
         self._rewind(marks)
 
     def expect(self, count: int) -> None:
-        require_disk(self._folder.path, self._study, trace_bytes(self._study, self._group, count - self._draws))
+        require_disk(self._folder.path, self._plan, trace_bytes(self._plan, self._group, count - self._draws))
 
     def room(self, first: int, count: int) -> tuple[Floats, int]:
         return np.empty((self._lanes, count, len(self.rows))), first
 
     def filled(self, first: int, recorded: Floats, thin: int) -> None:
-        chains, count, headings = self._study.chains, recorded.shape[1], self._layout.headings
+        chains, count, headings = self._plan.chains, recorded.shape[1], self._layout.headings
         counters = [
             pl.Series(np.tile(np.arange(1, chains + 1, dtype=np.int32), count)),
             pl.Series(np.repeat(np.arange(first, first + count) * thin + 1, chains)),
@@ -106,7 +106,7 @@ class TraceSink:
         names = halved_names(self._names, self._halvings + 1)
         self._folder.claim(map(listed_name, names))
         copies = open_traces(self._folder, self._group, names)
-        kept = np.repeat(np.arange(count) % 2 == 0, self._study.chains)
+        kept = np.repeat(np.arange(count) % 2 == 0, self._plan.chains)
         for trace, copy in zip(self._traces, copies, strict=True):
             self._verify(trace)
             copy.rewind(Checksum())

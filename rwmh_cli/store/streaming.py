@@ -3,9 +3,9 @@
 import time
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.config.study import Group, Study
 from rwmh_cli.engine.chains import Engine
 from rwmh_cli.execution.group import GroupState
+from rwmh_cli.execution.plan import Group, Plan
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.checkpoint import Saved, checkpoint_name
 from rwmh_cli.store.files import Checksum
@@ -19,10 +19,10 @@ _SMALL_CHECKPOINTS = 1 << 20  # bytes
 
 
 class StreamingStore:
-    def __init__(self, folder: RunFolder, study: Study) -> None:
-        self._folder, self._study = folder, study
+    def __init__(self, folder: RunFolder, plan: Plan) -> None:
+        self._folder, self._plan = folder, plan
         self._began = time.monotonic() - folder.manifest.get("timings", {}).get("sampling", 0)
-        self._recovered = recover(folder, study)
+        self._recovered = recover(folder, plan)
         self._sinks: dict[int, TraceSink] = {}
         self._checkpoints: set[str] = set()  # that this process has written
 
@@ -35,10 +35,10 @@ class StreamingStore:
         return self._recovered[group.index].state if group.index in self._recovered else None
 
     def open_sink(self, group: Group, engine: Engine, scales: Floats) -> TraceSink:
-        marks, draws, halvings = dict.fromkeys(trace_names(self._study, group, scales.tolist()), Checksum()), 0, 0
+        marks, draws, halvings = dict.fromkeys(trace_names(self._plan, group, scales.tolist()), Checksum()), 0, 0
         if saved := self._recovered.get(group.index):
             marks, draws, halvings = marks | saved.marks, saved.state.draws, saved.state.halvings
-        self._sinks[group.index] = TraceSink(self._folder, self._study, group, engine, marks, draws, halvings)
+        self._sinks[group.index] = TraceSink(self._folder, self._plan, group, engine, marks, draws, halvings)
         return self._sinks[group.index]
 
     def save(self, group: Group, state: GroupState) -> None:
@@ -61,7 +61,7 @@ class StreamingStore:
 
     def drop_needless_checkpoints(self, seconds: float) -> None:
         """Those of a finished run serve only to extend it, and a quick one can as well start again."""
-        names = [name for name in map(checkpoint_name, self._study.groups) if (self._folder.path / name).exists()]
+        names = [name for name in map(checkpoint_name, self._plan.groups) if (self._folder.path / name).exists()]
         size = sum((self._folder.path / name).stat().st_size for name in names)
         if seconds < SECONDS_WORTH_KEEPING and size > _SMALL_CHECKPOINTS:
             self._folder.remove(names)

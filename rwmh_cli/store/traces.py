@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.process.interrupts import Setback
-from rwmh_cli.results.cell import scale_text
 from rwmh_cli.store.files import (
     PARQUET_PARTS,
     UNFINISHED,
@@ -237,9 +237,9 @@ def changed_while_writing(path: Path) -> Setback:
     return Setback(f"{path} was changed while the run was writing it. Work on copies until a run has finished.")
 
 
-def trace_name(family: str, scale: float, dim: int, kind: str) -> str:
+def trace_name(key: CellKey, kind: str) -> str:
     """Within the run's folder. Parquet traces are a folder."""
-    return f"traces/{family}_{scale_text(scale)}_d{dim}.{kind}"
+    return f"traces/{key.stem}.{kind}"
 
 
 def listed_name(trace: str) -> str:

@@ -1,0 +1,33 @@
+"""A config's `start`: a number, a point or values by name, for all chains or in a list with an entry for each."""
+
+from typing import Any
+
+import numpy as np
+
+from rwmh_cli.arrays import Floats
+from rwmh_cli.targets.target import Target
+
+WHOLE_POINT = "a point"  # the name of values that were given without one
+
+
+def start_values(start: Any) -> list[dict[str, Any]]:
+    if start is None:
+        return [{}]
+    entries = start if isinstance(start, list) else [start]
+    return [entry if isinstance(entry, dict) else {WHOLE_POINT: entry} for entry in entries]
+
+
+def start_places(target: Target) -> dict[str, range]:
+    """The coordinates that each name stands for."""
+    elements = {name: range(position, position + 1) for position, name in enumerate(target.names)}
+    return {WHOLE_POINT: range(target.dim)} | elements | {own.name: own.positions for own in target.parameters}
+
+
+def given_starts(start: Any, target: Target, chains: int) -> Floats:
+    """(chain, coordinate), with NaN where no value is given."""
+    entries, places = start_values(start), start_places(target)
+    points = np.full((len(entries), target.dim), np.nan)
+    for point, values in zip(points, entries, strict=True):
+        for name, value in values.items():
+            point[places[name]] = value
+    return np.broadcast_to(points, (chains, target.dim))

@@ -1,0 +1,73 @@
+"""What a study will take, worked out before it starts: steps, memory and disk."""
+
+import math
+from dataclasses import dataclass
+
+from rwmh_cli.engine.chains import history_rows
+from rwmh_cli.engine.compiled import state_rows
+from rwmh_cli.errors import InputError
+from rwmh_cli.execution.plan import PREVIEW_PARAMETERS, PREVIEW_STATES, Group, Plan, row_bytes
+
+_UNCHECKED_BYTES = 1 << 28  # asking the system costs more than a small run
+_COPIES_FOR_ANALYSIS = 3  # of one group's sums
+
+
+@dataclass(frozen=True)
+class Cost:
+    """For an open-ended run, the steps and the disk are those at its limit."""
+
+    cells: int
+    iterations: int
+    open_ended: bool
+    steps: int
+    memory_bytes: int
+    trace_bytes: int
+    checkpoint_bytes: int
+
+
+def trace_bytes(plan: Plan, group: Group, draws: int) -> int:
+    return plan.scale_count * plan.chains * draws * row_bytes(plan.traces, group.target)
+
+
+def estimate_cost(plan: Plan) -> Cost:
+    iterations, groups, lanes = plan.iteration_limit, plan.groups, plan.scale_count * plan.chains
+    states = [_state_bytes(plan, group.target.dim) for group in groups]
+    return Cost(
+        cells=len(groups) * plan.scale_count,
+        iterations=iterations,
+        open_ended=plan.open_ended,
+        steps=len(groups) * lanes * (iterations - 1 + (plan.warmup or 0)),
+        memory_bytes=sum(states) + _COPIES_FOR_ANALYSIS * max(states),
+        trace_bytes=sum(trace_bytes(plan, group, plan.draws_at_most(group.target, iterations)) for group in groups),
+        checkpoint_bytes=sum(states),
+    )
+
+
+def _state_bytes(plan: Plan, dim: int) -> int:
+    values = plan.chains * (state_rows(dim, True) + history_rows(dim, plan.iteration_limit))
+    if not plan.keeps_draws:
+        values += PREVIEW_STATES * min(dim, PREVIEW_PARAMETERS)
+    return 8 * plan.scale_count * values
+
+
+def readable_bytes(count: float) -> str:
+    power = min(int(math.log10(max(count, 1)) // 3), 5)
+    return (
+        f"{count / 1000**power:,.{1 if count < 10 * 1000**power else 0}f} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+    )
+
+
+def require_memory(needed: int, cure: str) -> None:
+    if needed > _UNCHECKED_BYTES and needed > (free := _free_memory()):
+        raise InputError(f"This needs {readable_bytes(needed)} of memory, and {readable_bytes(free)} is free. {cure}")
+
+
+def _free_memory() -> int:
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free = min(free, cap - process.memory_info().vms)
+    return free
