@@ -55,6 +55,7 @@ ELEMENTWISE: dict[str, tuple[Callable[..., Any], str]] = {
     "erfc": (vecmath.erfc, "erfc({})"),
     "erfcx": (vecmath.erfcx, "erfcx({})"),
 }
+READING_PARAMETERS = ("element", "span", "gather")
 _serial_numbers = itertools.count()
 
 
@@ -112,7 +113,7 @@ class Expr:
         return apply("at_most", other, self)
 
     def __and__(self, other: Value) -> Value:
-        return self if not isinstance(other, Expr) and np.all(other) else apply("both", self, other)
+        return self if not isinstance(other, Expr) and always(other) else apply("both", self, other)
 
     __radd__, __rmul__, __rand__ = __add__, __mul__, __and__
 
@@ -123,8 +124,16 @@ def is_literal(value: Value, number: float) -> bool:
 
 def size_of(*values: Value) -> int | None:
     """The length of the vectors among the values, or None if all are scalars."""
-    sizes = (value.size if isinstance(value, Expr) or np.ndim(value) else None for value in values)
-    return next((size for size in sizes if size is not None), None)
+    for value in values:
+        is_vector = value.size is not None if isinstance(value, Expr) else getattr(value, "ndim", 0) > 0
+        if is_vector:
+            return value.size
+    return None
+
+
+def always(condition: Value) -> bool:
+    """np.all, which for a single truth value would cost more than all else in building a node."""
+    return bool(condition.all() if isinstance(condition, np.ndarray) else condition)
 
 
 def apply(op: str, *args: Value) -> Value:
@@ -137,7 +146,7 @@ def apply(op: str, *args: Value) -> Value:
 
 def where(condition: Value, chosen: Value, otherwise: Value) -> Value:
     if not isinstance(condition, Expr) and (isinstance(chosen, Expr) or isinstance(otherwise, Expr)):
-        if np.all(condition):
+        if always(condition):
             return chosen
         if not np.any(condition):
             return otherwise
@@ -158,6 +167,12 @@ def positions_read(node: Expr) -> Ints:
     if node.op in ("element", "span"):
         return node.detail + np.arange(node.size or 1)
     return node.detail if node.op == "gather" else np.empty(0, np.int64)
+
+
+def positions_under(roots: Iterable[Value]) -> Ints:
+    """All the parameters that some values depend on, in order."""
+    read = [positions_read(node) for node in in_order(roots) if node.op in READING_PARAMETERS]
+    return np.unique(np.concatenate(read)) if read else np.empty(0, np.int64)
 
 
 def in_order(roots: Iterable[Value], enter: Callable[[Expr], bool] = lambda _: True) -> list[Expr]:
@@ -318,8 +333,10 @@ def evaluate(root: Value, points: Floats, adjust: Callable[[str, list[Any], Any]
     `adjust` gets each operation's name, arguments and result, and gives the result to go on with.
     """
     values: dict[Expr, Any] = {}
+    nodes = in_order([root])
+    last_users = {arg: node for node in nodes for arg in node.args if isinstance(arg, Expr)}
     with np.errstate(all="ignore"):
-        for node in in_order([root]):
+        for node in nodes:
             args = [values[arg] if isinstance(arg, Expr) else arg for arg in node.args]
             if node.op in ELEMENTWISE:
                 values[node] = ELEMENTWISE[node.op][0](*args)
@@ -333,4 +350,7 @@ def evaluate(root: Value, points: Floats, adjust: Callable[[str, list[Any], Any]
                 values[node] = points[:, node.detail : node.detail + (node.size or 1)]
             if adjust and args:
                 values[node] = adjust(node.op, args, values[node])
+            for arg in node.args:  # memory that is used again is still in the processor's cache
+                if isinstance(arg, Expr) and last_users[arg] is node:
+                    values.pop(arg, None)
     return np.broadcast_to(values[root] if isinstance(root, Expr) else root, (len(points), size_of(root) or 1))

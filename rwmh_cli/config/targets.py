@@ -24,7 +24,8 @@ from rwmh_cli.language.parameters import RESERVED_NAMES
 from rwmh_cli.language.syntax import Text
 from rwmh_cli.readers.data import Stated, Table
 from rwmh_cli.readers.fields import DECIMAL_MARKS, folded
-from rwmh_cli.targets.model import Declaration, formula_target, model_target, python_target
+from rwmh_cli.targets.formula import formula_target
+from rwmh_cli.targets.model import Declaration, model_target, python_target
 from rwmh_cli.targets.named import NAMED_TARGETS
 from rwmh_cli.targets.python import PythonDensity, PythonFile
 from rwmh_cli.targets.target import Target

@@ -112,7 +112,7 @@ class Assessment:
     def rounding_wall(self) -> str | None:
         """A wall belongs to the target, so it is looked for once, in the cell whose steps suit best."""
         target, sampled = self._target, self._sampled
-        if not (target.terms or self._plan.is_model):
+        if not (target.factors or self._plan.is_model):
             return None  # a named target's density is ours, and has no such wall
         cell = int(np.nan_to_num(abs(self.acceptance.rates - _USUAL_RATE)).argmin())
         points = sampled.last.reshape(-1, target.dim)

@@ -3,19 +3,20 @@
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.compiler.graph import Expr, Value, dot, known, parameters, size_of, take, total, where
+from rwmh_cli.compiler.graph import Expr, Value, always, dot, parameters, take, total, where
 from rwmh_cli.errors import InputError, suggest
 from rwmh_cli.language import functions
 from rwmh_cli.language.densities import DISTRIBUTIONS
 from rwmh_cli.language.parameters import numbered
-from rwmh_cli.language.repeats import Tally, combined
+from rwmh_cli.language.repeats import Tally
 from rwmh_cli.language.syntax import Node, Text
+from rwmh_cli.language.terms import Groups, Term, elementwise
 from rwmh_cli.language.unknown import DENSITY_CALLS, distribution_advice, function_advice
 from rwmh_cli.readers.data import Table
 
@@ -36,47 +37,7 @@ _OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
     "!=": lambda a, b: where(functions.equal(a, b), 0.0, 1.0),
 }
 _PAIRWISE = {"max": functions.larger, "min": functions.smaller, "log_sum_exp": functions.log_sum_exp}
-_LINKS = ("exp", "expm1", "Phi", "erf", "erfc", "inv_logit", "inv_cloglog", "tanh")
-_KEEPING_TAILS = (*_LINKS, *"+-*/^", "negate", "pow", "sqrt", "square", "if_else", "log", "log1m", "log1p", "logit")
 _FUNCTION_NAMES = (*functions.FUNCTIONS, *_PAIRWISE, "sum", "mean", "sd", "dot")
-
-
-@dataclass(frozen=True)
-class Groups:
-    """The distinct values of a column, which label a vector's elements."""
-
-    column: str
-    labels: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Term:
-    value: Value
-    groups: Groups | None = None
-    by_row: bool = False  # its elements follow the rows of the data
-    tally: Tally = field(default_factory=Tally)
-    unrounded: Expr | None = None  # for a link of data alone, the steps to the value, which may have lost its tail
-
-    @property
-    def expression(self) -> Value:
-        return self.value if self.unrounded is None else self.unrounded
-
-    @property
-    def size(self) -> int | None:
-        return size_of(self.value)
-
-
-def _applied(function: Callable[..., Value], name: str, terms: list[Term]) -> tuple[Value, Expr | None]:
-    """A function of some terms, as a term's value and its unrounded form."""
-    value = function(*(term.value for term in terms))
-    if name in _LINKS and not isinstance(terms[0].expression, Expr):
-        return value, function(known(terms[0].value))
-    if all(term.unrounded is None for term in terms):
-        return value, None
-    unrounded = function(*(term.expression for term in terms))
-    if isinstance(value, Expr):
-        return unrounded, None
-    return value, unrounded if name in _KEEPING_TAILS and size_of(unrounded) == size_of(value) else None
 
 
 class Scope:
@@ -90,44 +51,52 @@ class Scope:
     def term(self, node: Node) -> Term:
         """A number or a vector."""
         term = self._any_term(node)
-        if not isinstance(term.value, Expr) and np.ndim(term.value) == 2:
+        if term.is_matrix:
             raise self.text.error(node.at, "A matrix can only be the first argument of dot(X, beta).")
         if isinstance(term.value, Expr) and term.value.serial - self._first_serial > MOST_OPERATIONS:
             raise self.text.error(node.at, f"This takes over {MOST_OPERATIONS:,} operations. Use a python: target.")
         return term
 
-    def density(self, name: str, call: Node, nodes: tuple[Node, ...]) -> Term:
-        """A distribution's elementwise log-density. Data that breaks one of its rules is an error."""
+    def density(self, name: str, call: Node, nodes: tuple[Node, ...]) -> tuple[Term, list[Term]]:
+        """A distribution's elementwise log-density, and the terms for its variate and arguments."""
         if name not in DISTRIBUTIONS:
             raise self.text.error(call.at, f"Unknown distribution '{name}'. {distribution_advice(name)}")
-        distribution = DISTRIBUTIONS[name]
+        distribution, after_tilde = DISTRIBUTIONS[name], len(nodes) > len(call.args)
         if len(nodes) != len(distribution.arguments):
-            takes = distribution.arguments[len(nodes) - len(call.args) :]
+            takes = distribution.arguments[1:] if after_tilde else distribution.arguments
             raise self.text.error(call.at, f"{call.text} takes {len(takes)} argument(s): {', '.join(takes)}.")
         terms = [self.term(node) for node in nodes]
         result = self._combine(distribution.guarded, terms, nodes)
-        values = [term.value for term in terms]
+        self._check_rules(name, terms, nodes, after_tilde)
+        of_parameter = isinstance(terms[0].value, Expr)
+        tally = Tally(has_density=True, has_prior=of_parameter)
+        return replace(result, has_data=terms[0].has_data or not of_parameter, tally=tally), terms
+
+    def _check_rules(self, name: str, terms: list[Term], nodes: tuple[Node, ...], after_tilde: bool) -> None:
+        """Data that break one of a distribution's rules are an error."""
+        distribution, values = DISTRIBUTIONS[name], [term.value for term in terms]
         for place, (rule, term, node) in enumerate(zip(distribution.rules, terms, nodes, strict=True)):
             role = f"{name}'s {distribution.arguments[place]}" if place else f"A value from {name}"
             if isinstance(term.value, Expr):
                 if rule and rule.whole:
                     raise self.text.error(node.at, f"{role} is a whole number, so it must be data, not a parameter.")
                 continue
-            fixed = [math.nan if isinstance(value, Expr) else value for value in values]
-            holds = rule.holds(term.value, *values) if rule else True
             self._require(np.isfinite(term.value), term, node, f"{role} must be a finite number")
+            if rule is None or isinstance(holds := rule.holds(term.value, *values), Expr):
+                continue
             # Inside a mixture, a value may lie outside one component's support.
-            if rule and not isinstance(holds, Expr) and (place or rule.whole or len(nodes) > len(call.args)):
-                self._require(rule.holds(term.value, *fixed), term, node, f"{role} must be {rule.description}")
-        return replace(result, tally=Tally(has_density=True, has_prior=isinstance(values[0], Expr)))
+            if place or rule.whole or after_tilde:
+                self._require(holds, term, node, f"{role} must be {rule.description}")
 
     def _require(self, holds: Value, term: Term, node: Node, demand: str, cure: str = "") -> None:
-        if np.all(holds):
+        if always(holds):
             return
         row = int(np.argmin(holds))
         value = np.broadcast_to(term.value, np.shape(holds)).flat[row]
-        place = "" if not np.ndim(holds) else self.table.place(row) if self.table and term.by_row else f"item {row + 1}"
-        raise self.text.error(node.at, f"{demand}, but it is {value:.10g}{f' at {place}' if place else ''}. {cure}")
+        found = f"{value:.10g}"
+        if np.ndim(holds):
+            found += f" at {self.table.place(row)}" if self.table and term.by_row else f" at item {row + 1}"
+        raise self.text.error(node.at, f"{demand}, but it is {found}. {cure}")
 
     def _any_term(self, node: Node) -> Term:
         match node.kind:
@@ -158,7 +127,7 @@ class Scope:
             raise self.text.error(column.at, "Only a data column can be compared with text.")
         labels, codes = self.table.labels(column.text)
         position = self._position(Groups(column.text, tuple(labels)), label)
-        return Term(1.0 * ((codes == position) == (sign.text == "==")), by_row=True)
+        return Term(1.0 * ((codes == position) == (sign.text == "==")), by_row=True, has_data=True)
 
     def _position(self, groups: Groups, label: Node) -> int:
         if label.text not in groups.labels:
@@ -175,7 +144,7 @@ class Scope:
         if self.table and self.is_column(node):
             if node.text not in self._columns:
                 numbers = self._numbers(self.table, node.text)
-                self._columns[node.text] = Term(numbers[()], by_row=numbers.ndim > 0)
+                self._columns[node.text] = Term(numbers[()], by_row=numbers.ndim > 0, has_data=True)
             return self._columns[node.text]
         if node.text in self.names or node.text in CONSTANTS:
             return self.names.get(node.text) or Term(CONSTANTS[node.text])
@@ -192,40 +161,36 @@ class Scope:
             if any(character.isdigit() for label in labels for character in label[:1]):
                 raise
             name = column if column.isidentifier() else f"`{column}`"
-            cure = (
-                f"""For a column of text, write ({name} == "{labels[-1]}"), or index a parameter with by: {column}."""
-            )
+            indicator = f'({name} == "{labels[-1]}")'
+            cure = f"For a column of text, write {indicator}, or index a parameter with by: {column}."
             raise InputError(f"{str(error).partition(' Write ')[0]} {cure}") from None
 
     def _combine(
         self, function: Callable[..., Value], terms: list[Term], nodes: tuple[Node, ...], name: str = ""
     ) -> Term:
-        """Applies an elementwise function to terms whose elements line up."""
+        self._check_alignment(terms, nodes, name)
+        return elementwise(function, name, terms, [node.at for node in nodes])
+
+    def _check_alignment(self, terms: list[Term], nodes: tuple[Node, ...], name: str) -> None:
+        """Vectors that are combined must have one length, and go by the same groups or by the rows."""
         vectors = [(term, node) for term, node in zip(terms, nodes, strict=True) if term.size is not None]
-        grouped, grouped_node = next(((t, n) for t, n in vectors if t.groups), (Term(0.0), nodes[0]))
-        by_row = any(term.by_row for term in terms)
-        # Indexing a prior to fit the rows would count it once a row.
-        adds_prior = name in ("+", "-") and any(term.tally.has_prior for term in terms)
-        two_lines = "Use two lines, each with its own target +=." if adds_prior else None
-        if grouped.groups and by_row and not self._rows_are(grouped.groups):
-            problem = f"This has an element for each {grouped.groups.column}, not for each row."
-            cure = two_lines or f"Index it, as in name[{grouped.groups.column}]."
-            raise self.text.error(grouped_node.at, f"{problem} {cure}")
+        groups, grouped_at = next(((term.groups, node.at) for term, node in vectors if term.groups), (None, 0))
+
+        def misfit(at: int, problem: str, cure: str) -> InputError:
+            if name in ("+", "-") and any(term.tally.has_prior for term in terms):
+                cure = "Use two lines, each with its own target +=."  # an indexed prior would count once a row
+            return self.text.error(at, f"{problem} {cure}")
+
+        if groups and any(term.by_row for term in terms) and not self._rows_are(groups):
+            problem = f"This has an element for each {groups.column}, not for each row."
+            raise misfit(grouped_at, problem, f"Index it, as in name[{groups.column}].")
         for term, node in vectors:
             if term.size != vectors[0][0].size:
                 problem = f"This has {term.size} elements, but what it is combined with has {vectors[0][0].size}."
-                cure = two_lines or "Index one of them, or use dot(X, beta)."
-                raise self.text.error(node.at, f"{problem} {cure}")
-            if term.groups and grouped.groups and term.groups.labels != grouped.groups.labels:
-                problem = f"This goes by {term.groups.column}, but what it is combined with by {grouped.groups.column}."
-                raise self.text.error(node.at, f"{problem} {two_lines or 'Index each by its column.'}")
-        values = [term.value for term in terms]
-        with np.errstate(all="ignore"):
-            value, unrounded = _applied(function, name, terms)
-            if vectors and size_of(value) is None:
-                value = value + np.zeros(vectors[0][0].size or 1)
-        tally = combined(name, values, [term.tally for term in terms], [node.at for node in nodes])
-        return Term(value, grouped.groups, by_row, tally, unrounded)
+                raise misfit(node.at, problem, "Index one of them, or use dot(X, beta).")
+            if term.groups and groups and term.groups.labels != groups.labels:
+                problem = f"This goes by {term.groups.column}, but what it is combined with by {groups.column}."
+                raise misfit(node.at, problem, "Index each by its column.")
 
     def _rows_are(self, groups: Groups) -> bool:
         """Whether the data has one row a group, in the groups' order."""
@@ -235,12 +200,14 @@ class Scope:
     def _call(self, node: Node) -> Term:
         name, count = node.text, len(node.args)
         if name in DENSITY_CALLS:
-            return self.density(DENSITY_CALLS[name], node, node.args)
+            return self.density(DENSITY_CALLS[name], node, node.args)[0]
         if name in CONSTANTS and not count:
             return Term(CONSTANTS[name])
         if name not in _FUNCTION_NAMES:
             raise self.text.error(node.at, f"Unknown function '{name}'. {function_advice(name, _FUNCTION_NAMES)}")
-        takes = functions.FUNCTIONS[name][0] if name in functions.FUNCTIONS else 2 if name == "dot" else 1
+        takes = 2 if name == "dot" else 1
+        if name in functions.FUNCTIONS:
+            takes = functions.FUNCTIONS[name][0]
         if count != takes and not (name in _PAIRWISE and count > 1):
             raise self.text.error(node.at, f"{name} takes {takes} argument(s), not {count}.")
         if name == "dot":
@@ -250,7 +217,7 @@ class Scope:
             return self._combine(functions.FUNCTIONS[name][1], terms, node.args, name)
         if count > 1:
             return self._combine(lambda *values: reduce(_PAIRWISE[name], values), terms, node.args, name)
-        return Term(self._reduce(node, terms[0]), tally=terms[0].tally.settled())
+        return Term(self._reduce(node, terms[0]), has_data=terms[0].has_data, tally=terms[0].tally.settled())
 
     def _reduce(self, node: Node, term: Term) -> Value:
         size = np.float64(term.size or 1)
@@ -269,28 +236,29 @@ class Scope:
 
     def _dot(self, node: Node) -> Term:
         left, right = self._any_term(node.args[0]), self.term(node.args[1])
-        is_matrix = not isinstance(left.value, Expr) and np.ndim(left.value) == 2
-        if not is_matrix:
-            return Term(total(self._combine(operator.mul, [left, right], node.args).value))
+        if not left.is_matrix:
+            products = self._combine(operator.mul, [left, right], node.args)
+            return Term(total(products.value), has_data=products.has_data)
         columns = left.value.shape[1]
         if columns != right.size:
-            raise self.text.error(
-                node.args[1].at, f"The matrix has {columns} columns, so this needs {columns} elements."
-            )
-        return Term(dot(left.value, right.value), by_row=True)
+            problem = f"The matrix has {columns} columns, so this needs {columns} elements."
+            raise self.text.error(node.args[1].at, problem)
+        return Term(dot(left.value, right.value), by_row=True, has_data=True)
 
     def _index(self, vector: Term, node: Node) -> Term:
         if vector.size is None:
             raise self.text.error(node.at, "Only a vector can be indexed. Declare one under parameters, with a size.")
-        if vector.groups and (found := self._by_label(vector.groups, node)) is not None:
-            return Term(take(vector.value, found), by_row=np.ndim(found) > 0, tally=vector.tally)
-        if node.kind == "slice":
+        index = Term(None)  # says how the chosen elements line up
+        if vector.groups and (positions := self._by_label(vector.groups, node)) is not None:
+            index = Term(None, by_row=np.ndim(positions) > 0)
+        elif node.kind == "slice":
             first, last = (self._positions(end, vector.size)[0] for end in node.args)
             if np.ndim(first) or np.ndim(last) or last < first:
                 raise self.text.error(node.at, "A range is two numbers, the smaller first.")
-            return Term(take(vector.value, np.arange(int(first), int(last) + 1)), tally=vector.tally)
-        positions, index = self._positions(node, vector.size)
-        return replace(index, value=take(vector.value, positions), tally=vector.tally, unrounded=None)
+            positions = np.arange(int(first), int(last) + 1)
+        else:
+            positions, index = self._positions(node, vector.size)
+        return Term(take(vector.value, positions), index.groups, index.by_row, vector.has_data, vector.tally)
 
     def _by_label(self, groups: Groups, node: Node) -> int | Ints | None:
         """Positions for a label or a column of labels. None means that the index is a position."""

@@ -8,6 +8,7 @@ from rwmh_cli.language.extended import Scaled, Split
 from rwmh_cli.language.functions import equal, exp, expm1, ratio, square
 
 _NEGLIGIBLE = -40.0  # 1 + e to this is 1
+_NEAR_ZERO = 0.5  # up to here a value is nearer to 0 than to its limit, and keeps its own digits
 
 
 def inv_logit(x: Value) -> Split:
@@ -21,11 +22,11 @@ def erfc(x: Value) -> Split:
 
 
 def erf(x: Value) -> Split:
-    return Split(apply("erf", x)).where(abs(x) < 0.5, Split(1.0) + -erfc(x))
+    return Split(apply("erf", x)).where(abs(x) < _NEAR_ZERO, Split(1.0) + -erfc(x))
 
 
 def tanh(x: Value) -> Split:
-    return Split(apply("tanh", x)).where(abs(x) < 0.5, Split(2.0) * inv_logit(2.0 * x) + Split(-1.0))
+    return Split(apply("tanh", x)).where(abs(x) < _NEAR_ZERO, Split(2.0) * inv_logit(2.0 * x) + Split(-1.0))
 
 
 def exp_of(x: Value, scaled: Scaled) -> Split:
@@ -34,7 +35,7 @@ def exp_of(x: Value, scaled: Scaled) -> Split:
         tail = Scaled(expm1(x))
     else:
         tail = scaled * Scaled(where(equal(x, 0.0), 1.0, ratio(expm1(x), x)))
-    return Split(1.0, tail).where(abs(x) < 0.5, Split(0.0, Scaled(1.0, x)))
+    return Split(1.0, tail).where(abs(x) < _NEAR_ZERO, Split(0.0, Scaled(1.0, x)))
 
 
 def log_of(number: Split) -> Scaled:
@@ -62,4 +63,4 @@ def share(part: Scaled, summands: list[Scaled], whole: Scaled) -> Split:
     leading = sum(where(same, summand.mantissa, 0.0) for same, summand in zip(alike, summands, strict=True))
     others = (Scaled(0.0).where(same, summand) for same, summand in zip(alike, summands, strict=True))
     rest, limit = reduce(add, others) / whole, ratio(part.mantissa, leading)
-    return Split(limit, -rest * Scaled(limit)).where(abs(rest.value) < 0.5, Split(0.0, part / whole))
+    return Split(limit, -rest * Scaled(limit)).where(abs(rest.value) < _NEAR_ZERO, Split(0.0, part / whole))

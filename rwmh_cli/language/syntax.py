@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from rwmh_cli.errors import InputError
 
 LONGEST_TEXT = 20_000
-DEEPEST_NESTING = 50
+DEEPEST_NESTING = 50  # keeps the parser well within Python's limit on recursion
+_SHOWN_BEFORE, _SHOWN = 50, 72  # characters of a line in an error: before the fault, and in all
 
 _TOKEN = re.compile(
     r"""(?P<skip>[^\S\n]+|(?:\#|//)[^\n]*)
@@ -41,10 +42,10 @@ class Text:
 
     def error(self, at: int, problem: str) -> InputError:
         line, column = self.line_at(at)
-        skipped = max(column - 50, 0)
+        skipped = max(column - _SHOWN_BEFORE, 0)
         number = (self.first_line or 1) + self.content.count("\n", 0, at)
         place = f"{self.origin}, line {number}" if self.first_line or "\n" in self.content.strip() else self.origin
-        shown = line[skipped : skipped + 72].replace("\t", " ")
+        shown = line[skipped : skipped + _SHOWN].replace("\t", " ")
         return InputError(f"{place}: {problem.strip()}\n    {shown}\n    {' ' * (column - skipped)}^")
 
 
@@ -109,15 +110,18 @@ def _tokens(text: Text, one_line: bool) -> list[Node]:
             open_brackets += (word in "([") - (word in ")]")
         if word == "<-" and kind == "symbol":
             raise text.error(at, "Assign with =. For 'less than minus', put a space after <.")
-        unfinished = (
-            not tokens or tokens[-1].kind == "end" or (tokens[-1].kind == "symbol" and tokens[-1].text not in ")]")
-        )
-        if kind != "skip" and not (
-            kind == "end" and (unfinished or (word == "\n" and (one_line or open_brackets > 0)))
-        ):
+        is_wrapped = word == "\n" and (one_line or open_brackets > 0)
+        goes_on = kind == "end" and (is_wrapped or not _could_end(tokens))
+        if kind != "skip" and not goes_on:
             tokens.append(Node("name" if kind == "quoted" else kind, word[1:-1] if kind == "label" else word, at))
         at = match.end()
     return [*tokens, Node("eof", "", len(text.content.rstrip()))]
+
+
+def _could_end(tokens: list[Node]) -> bool:
+    if not tokens or tokens[-1].kind == "end":
+        return False
+    return tokens[-1].kind != "symbol" or tokens[-1].text in ")]"
 
 
 class _Parser:
@@ -185,7 +189,7 @@ class _Parser:
             self._close(opening, ")")
             return inner
         if self.next.kind not in ("number", "name", "label"):
-            cure = " Write an absolute value as abs(x)." * (self.next.text == "|")
+            cure = " Write an absolute value as abs(x)." if self.next.text == "|" else ""
             raise self._text.error(self.next.at, f"Expected a number, a name or an opening bracket.{cure}")
         token = self._tokens.pop()
         opening = self.accept("(") if token.kind == "name" else None

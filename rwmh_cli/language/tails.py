@@ -6,11 +6,12 @@ needs its digits: a log, a comparison with a limit, a division or `lgamma`. All 
 """
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.compiler.graph import Expr, Value, apply, dot, in_order, is_literal, size_of, total, where
+from rwmh_cli.compiler.graph import Expr, Value, always, apply, dot, in_order, is_literal, size_of, total, where
 from rwmh_cli.language import links
 from rwmh_cli.language.extended import LARGE_EXPONENT, Scaled, Split
 from rwmh_cli.language.functions import lgamma, ratio, sqrt
@@ -37,13 +38,13 @@ class _Form:
         return _Form(Split(factor) * self.plain, Split(factor) * self.for_differences)
 
 
-def keep_tails(*roots: Value) -> list[Value]:
-    """The same functions of the parameters, with their digits kept."""
+def tail_keeper(roots: Iterable[Value]) -> Callable[[Value], Value]:
+    """Maps each of the roots to the same function of the parameters, with its digits kept."""
     rewriter = _Rewriter()
     with np.errstate(all="ignore"):
         for node in in_order(roots):
             rewriter.visit(node)
-    return [rewriter.value(root) for root in roots]
+    return rewriter.value
 
 
 class _Rewriter:
@@ -77,7 +78,9 @@ class _Rewriter:
         """The likely sign, or 0 for either. It only chooses between two ways to compute the same thing."""
         if isinstance(value, Expr):
             return self._signs[value]
-        return 1 if np.all(value >= 0) else -1 if np.all(value <= 0) else 0
+        if always(value >= 0):
+            return 1
+        return -1 if always(value <= 0) else 0
 
     def _cancels(self, node: Expr) -> bool:
         if node.op not in ("add", "sub"):
@@ -155,7 +158,7 @@ class _Rewriter:
 
     def _stays_clear_of_zero(self, node: Expr) -> bool:
         """A positive number plus something that is not negative, such as a squared residual, loses nothing."""
-        has_floor = any(not isinstance(arg, Expr) and np.all(arg > 0) for arg in node.args)
+        has_floor = any(not isinstance(arg, Expr) and always(arg > 0) for arg in node.args)
         return node.op == "add" and has_floor and self._is_limited(node) and not self._cancels(node)
 
     def _one_plus(self, value: Value) -> Split:

@@ -29,7 +29,7 @@ def _scipy_style(standard: Callable[..., Marginal], meaning: str) -> NamedTarget
     def build(dim: int | None, loc: float, scale: float, **keywords: float) -> Target:
         for keyword, value in {**keywords, "scale": scale}.items():
             shapes.require(value > 0, keyword, "above 0")
-        given = {**keywords, **({"loc": loc, "scale": scale} if (loc, scale) != (0, 1) else {})}
+        given = keywords if (loc, scale) == (0, 1) else {**keywords, "loc": loc, "scale": scale}
         label = f"{name}({', '.join(f'{key}={value:g}' for key, value in given.items())})" if given else name
         base = standard(**{keyword: np.float64(value) for keyword, value in keywords.items()})
         target = univariate.copies(label, dim, *univariate.located(base, loc, scale))

@@ -144,7 +144,7 @@ class Callback:
             raise
         except BaseException as error:
             self._failure = error
-            several = " and the points passed with it" * (self._exchange.shape[1] > 1)
+            several = " and the points passed with it" if self._exchange.shape[1] > 1 else ""
             self._place = f"at {self._describe(self._exchange[:-1, 0])}{several}"
         while True:
             self._exchange[-1] = np.nan

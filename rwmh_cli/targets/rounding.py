@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.compiler.graph import Expr, Value, evaluate, in_order, positions_read, split_constant
+from rwmh_cli.compiler.graph import Expr, evaluate, in_order, positions_under, split_constant
 from rwmh_cli.language.parameters import to_free_scale, to_own_units
+from rwmh_cli.targets.factor import Factor
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.python_walls import is_made_by_rounding, value_at
 from rwmh_cli.targets.target import Target
@@ -23,13 +24,15 @@ _MARGIN = 2.0  # a point counts if its log-density is at most this far below the
 _VALUES = 1 << 17  # worked out for each of the three kinds of point, unless that leaves fewer than the fewest
 _FEWEST_POINTS, _MOST_POINTS = 8, 256
 _PYTHON_POINTS = 64  # of each kind: enough to cross a slanting wall, and few beside the calls of a run
-_VALUES_AT_ONCE = 1 << 21
+_VALUES_AT_ONCE = 1 << 21  # bounds the memory
+_TAIL = 0.05  # draws end abruptly where the outermost is close to this quantile
+_DRAWS_FOR_TAILS = 2000  # these give that quantile to a twentieth of a standard deviation
 _STRETCHES = (0.01, 0.03, 0.1, 0.25)  # how far past an outermost draw to look, in standard deviations
 _FEWEST_FLOATS = 4  # in one standard deviation of a parameter
 _FROZEN_SHARE = 0.01  # draws that differ from the one before no oftener than this have explored no wall
 _TURN = 0.7  # radians from one draw towards another
 _LEFT_ALONE = ("as_float", "dot", "neg", "abs", "floor", "where", "less", "at_most", "equal", "both")
-_SMALLEST, _LARGEST = math.ulp(0.0), np.finfo(float).max
+_SMALLEST, _LARGEST, _EPSILON = math.ulp(0.0), np.finfo(float).max, math.ulp(1.0)
 _CURE = "Write that part on the log scale, with functions such as {}, or centre and rescale its numbers."
 
 
@@ -39,7 +42,7 @@ def rounding_wall(target: Target, points: Floats, transformed: bool = True) -> s
     `transformed` says whether the chains moved on the free scale.
     """
     density = target.log_density
-    if not target.terms and not isinstance(density, PythonDensity):
+    if not target.factors and not isinstance(density, PythonDensity):
         return None
     with np.errstate(all="ignore"):
         if coarse := _coarse_parameter(target, points, transformed):
@@ -61,7 +64,7 @@ def _wall_in_lines(target: Target, points: Floats, free: Floats) -> str | None:
     work = sum(node.size or 1 for node in in_order([log_density]))
     drawn, around = _probes(target, free, min(max(_VALUES // work, _FEWEST_POINTS), _MOST_POINTS))
     probes = np.vstack([drawn, around])
-    parts = np.array_split(probes, min(-(-len(probes) * work // _VALUES_AT_ONCE), len(probes)))
+    parts = np.array_split(probes, min(math.ceil(len(probes) * work / _VALUES_AT_ONCE), len(probes)))
     rng = np.random.default_rng(0)
     usual = np.concatenate([evaluate(log_density, part)[:, 0] for part in parts])
     nudged = np.concatenate([evaluate(log_density, part, partial(_nudge, rng))[:, 0] for part in parts])
@@ -93,7 +96,7 @@ def _heights(target: Target, points: Floats) -> Floats:
 
 def _floor(heights: Floats, dim: int) -> float:
     """The lowest log-density that counts. Draws far below the rest are still on their way in from a start."""
-    deepest_typical = np.median(heights) - 10 - 4 * math.sqrt(dim)
+    deepest_typical = np.median(heights) - 10 - 4 * math.sqrt(dim)  # beyond a normal's one draw in a million
     return max(heights.min(), deepest_typical) - _MARGIN
 
 
@@ -101,7 +104,7 @@ def _coarse_parameter(target: Target, points: Floats, transformed: bool) -> str 
     """Finds a parameter that has too few values to choose from."""
     centre = points[0]
     spread, own_gaps = (points - centre).std(axis=0), np.spacing(abs(centre))
-    gaps = np.fmax(own_gaps, _gaps_from_bounds(target, points)) if transformed else own_gaps
+    gaps = np.fmax(own_gaps, _gaps_from_bounds(target, _some_of(points, _MOST_POINTS))) if transformed else own_gaps
     coarse = (spread > 0) & (spread < _FEWEST_FLOATS * gaps)
     # Chains stand still for many reasons. Rounding is the reason if the density falls away at both neighbours.
     for position in np.flatnonzero(spread == 0)[:_FEWEST_POINTS]:
@@ -131,9 +134,13 @@ def _gaps_from_bounds(target: Target, points: Floats) -> Floats:
     return np.where(is_measured, np.spacing(distance) + distance * np.spacing(abs(free)), np.nan)
 
 
+def _some_of(draws: Floats, count: int) -> Floats:
+    return draws[np.linspace(0, len(draws) - 1, count).astype(int)]
+
+
 def _probes(target: Target, free: Floats, count: int) -> tuple[Floats, Floats]:
     """Some of the draws, and points around them that lie within the bounds."""
-    drawn = free[np.linspace(0, len(free) - 1, count).astype(int)]
+    drawn = _some_of(free, count)
     around = to_own_units(target.parameters, np.vstack([_between(free, drawn), _past_edges(free, count)]))
     return to_own_units(target.parameters, drawn), around[_within_bounds(target, around)]
 
@@ -148,11 +155,11 @@ def _between(free: Floats, drawn: Floats) -> Floats:
 def _past_edges(free: Floats, count: int) -> Floats:
     """The outermost draws moved a little further out, along the coordinates where the draws end most abruptly."""
     dim, spread = free.shape[1], free.std(axis=0)
-    inner = np.quantile(free, [0.05, 0.95], axis=0)
+    inner = np.quantile(_some_of(free, _DRAWS_FOR_TAILS), [_TAIL, 1 - _TAIL], axis=0)
     tails = np.concatenate([(inner[0] - free.min(axis=0)) / spread, (free.max(axis=0) - inner[1]) / spread])
     edges = np.resize(np.argsort(tails, kind="stable"), count // len(_STRETCHES)).repeat(len(_STRETCHES))
     coordinates, outwards = edges % dim, np.where(edges < dim, -1.0, 1.0)
-    probes = free[np.concatenate([free.argmin(axis=0), free.argmax(axis=0)])[edges]]
+    probes = free[(free[:, coordinates] * outwards).argmax(axis=0)]
     probes[np.arange(len(edges)), coordinates] += outwards * np.resize(_STRETCHES, len(edges)) * spread[coordinates]
     return probes
 
@@ -163,25 +170,28 @@ def _nudge(rng: np.random.Generator, op: str, args: list[Any], result: Any) -> A
         return result
     if op == "sum":
         return np.where(np.isfinite(args[0]).all(axis=1, keepdims=True), result.clip(-_LARGEST, _LARGEST), result)
-    if op in ("add", "sub"):
-        first, second = args[0], args[1] if op == "add" else -args[1]
-        rounded = (result - first != second) | (result - second != first)
+    first, last = args[0], args[-1]
+    if op == "add":
+        rounded = (result - first != last) | (result - last != first)
+    elif op == "sub":
+        rounded = (first - result != last) | (result + last != first)
     else:
-        rounded = args[0] != 0
+        rounded = first != 0
     if op in ("mul", "div"):
         # Arithmetic on counts and indicators is exact, and often decides a floor or a comparison.
         is_short = (result.astype(np.float32) == result) & (result != 0) & np.isfinite(result)
-        rounded = rounded & (args[1] != 0) & ~is_short
-    moved = result * (1 + rng.choice([-1.0, 1.0], (len(result), 1)) * np.finfo(float).eps)
-    size = abs(moved)
-    if not _SMALLEST <= size.min() <= size.max() <= _LARGEST:
-        rounded = rounded & np.isfinite(args[0]) & np.isfinite(args[-1])
-        if op in ("log", "log1p", "lgamma"):  # their zeros and poles are real
-            rounded = rounded & np.isfinite(result) & (result != 0)
-        moved = np.copysign(size.clip(_SMALLEST, _LARGEST), result)
+        rounded = rounded & (last != 0) & ~is_short
     if op == "mul":  # a sign, or an indicator, rounds nothing
-        rounded = rounded & (abs(args[0]) != 1) & (abs(args[1]) != 1)
-    return np.where(rounded, moved, result)
+        rounded = rounded & (abs(first) != 1) & (abs(last) != 1)
+    step = np.copysign(_EPSILON, rng.random((len(result), 1)) - 0.5)
+    moved = result * (1 + step * rounded)
+    size = abs(moved)
+    if _SMALLEST <= size.min() <= size.max() <= _LARGEST:
+        return moved
+    rounded = rounded & np.isfinite(first) & np.isfinite(last)
+    if op in ("log", "log1p", "lgamma"):  # their zeros and poles are real
+        rounded = rounded & np.isfinite(result) & (result != 0)
+    return np.where(rounded, np.copysign(size.clip(_SMALLEST, _LARGEST), result), result)
 
 
 def _differ(usual: Floats, nudged: Floats) -> Any:
@@ -189,22 +199,23 @@ def _differ(usual: Floats, nudged: Floats) -> Any:
 
 
 def _within_bounds(target: Target, points: Floats) -> Any:
-    violations = sum(parameter.violations(strict=True) for parameter in target.parameters)
-    return evaluate(violations, points)[:, 0] == 0
+    lower, upper = np.array([(own.lower, own.upper) for own in target.parameters for _ in own.positions]).T
+    is_ordered = np.isfinite(to_free_scale(target.parameters, points))
+    return ((lower < points) & (points < upper) & is_ordered).all(axis=1)
 
 
 def _describe(target: Target, points: Floats, shaped: Floats) -> str:
     """Names the line that changes most often, and its parameter in which the places are least like the draws."""
     repeated, rng = np.resize(shaped, (_FEWEST_POINTS, target.dim)), np.random.default_rng(0)
 
-    def changes(term: Value) -> int:
-        varying = split_constant(term)[0]
+    def changes(factor: Factor) -> int:
+        varying = split_constant(factor.log_density)[0]
         return int(_differ(evaluate(varying, repeated), evaluate(varying, repeated, partial(_nudge, rng))).sum())
 
-    line, term = max((pair for pair in target.terms if isinstance(pair[1], Expr)), key=lambda pair: changes(pair[1]))
-    read: Ints = np.unique(np.concatenate([positions_read(node) for node in in_order([term])]))
-    place, cure = _place(target, points, shaped, read), _CURE.format("log_sum_exp, log1p, expm1 and lgamma")
-    return f"{place}, where a value in '{line}' overflows, underflows or loses its digits. {cure}"
+    factor = max((factor for factor in target.factors if isinstance(factor.expression, Expr)), key=changes)
+    place = _place(target, points, shaped, positions_under([factor.expression]))
+    cure = _CURE.format("log_sum_exp, log1p, expm1 and lgamma")
+    return f"{place}, where a value in '{factor.line}' overflows, underflows or loses its digits. {cure}"
 
 
 def _place(target: Target, points: Floats, shaped: Floats, positions: Ints) -> str:

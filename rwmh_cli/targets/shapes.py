@@ -17,6 +17,8 @@ from rwmh_cli.targets.target import Target
 from rwmh_cli.targets.univariate import copies, located, normal, special
 
 Numbers = tuple[float, ...]
+_MOST_COMPONENTS = 100  # each is compiled on its own
+_HALVINGS = 64  # of the range that holds a quantile, which is then within a float's last digit
 
 
 def require(holds: Any, keyword: str, allowed: str) -> None:
@@ -34,7 +36,7 @@ def mixture(
     means = np.atleast_1d(locs)
     shares, sds = (np.ones(means.size) if given is None else np.atleast_1d(given) for given in (weights, scales))
     sds = np.resize(sds, means.size) if sds.size == 1 else sds
-    require(means.ndim == 1 and means.size <= 100, "locs", "a list of at most 100 numbers")
+    require(means.ndim == 1 and means.size <= _MOST_COMPONENTS, "locs", f"a list of at most {_MOST_COMPONENTS} numbers")
     for keyword, values in (("weights", shares), ("scales", sds)):
         require(values.shape == means.shape, keyword, f"a list of {means.size} numbers, one for each of locs")
         require(values > 0, keyword, "above 0")
@@ -48,7 +50,7 @@ def mixture(
         side = np.where(p < 0.5, 1.0, -1.0)  # the nearer tail keeps its digits
         ends = means + sds * special().ndtri(p)[..., None]
         low, high = ends.min(axis=-1), ends.max(axis=-1)
-        for _ in range(64):
+        for _ in range(_HALVINGS):
             middle = (low + high) / 2
             tail = (special().ndtr(side[..., None] * (middle[..., None] - means) / sds) * shares).sum(axis=-1)
             below = side * (tail - np.minimum(p, 1 - p)) < 0

@@ -9,6 +9,7 @@ import numpy as np
 from rwmh_cli.arrays import Floats
 from rwmh_cli.compiler.graph import Value, evaluate, in_order
 from rwmh_cli.language.parameters import Parameter
+from rwmh_cli.targets.factor import Factor
 from rwmh_cli.targets.marginal import Marginal
 from rwmh_cli.targets.python import PythonDensity
 
@@ -25,7 +26,7 @@ class Target:
     draw: Callable[[Floats], Floats | None] = lambda uniforms: None
     isotropic_sd: float | None = None  # for N(mean, sd² I), which has exact answers in any dimension
     reports: tuple[tuple[tuple[str, ...], Value], ...] = ()  # derived quantities, with their elements' names
-    terms: tuple[tuple[str, Value], ...] = field(default=(), repr=False)  # the lines that the user wrote
+    factors: tuple[Factor, ...] = field(default=(), repr=False)  # the user's lines, which add up to the log-density
     is_model: bool = False
     refusal: str | None = None  # why it must not be sampled; a finished run of it can still be opened
     notes: tuple[str, ...] = ()  # what the user should know about how the model or its data was read
@@ -58,4 +59,7 @@ class Target:
 
     def culprit(self, point: Floats) -> str | None:
         """The first of a model's lines that is not finite at a point."""
-        return next((line for line, term in self.terms if not np.isfinite(evaluate(term, point[None])).all()), None)
+        for factor in self.factors:
+            if not np.isfinite(evaluate(factor.log_density, point[None])).all():
+                return factor.line
+        return None
