@@ -11,6 +11,15 @@ from rwmh_cli.arrays import Floats
 
 Curve = Callable[[Floats], Floats]
 
+_CROSSING_ROUNDS, _CROSSING_POINTS = 4, 17  # each round narrows a bracket 16 times, until a line fits it
+_BRACKET_SLACK = 1e-9  # keeps a crossing inside its bracket through rounding
+_PEAK_ROUNDS, _PEAK_POINTS = 12, 7  # each round narrows a bracket three times
+_PARABOLIC_DROP = 1e-4  # a peak that falls by less than this share across its bracket is a parabola
+_LATTICE_DENSITY = 48  # nodes for each factor of e in the scale
+_STENCIL = 6  # nodes for each value: three on either side
+_LEAST_SAVING = 200  # evaluations, for the lattice to be worth its error
+_SMOOTH_DIFFERENCE = 1e-4  # a larger last difference of the logs is a kink
+
 
 @dataclass(frozen=True)
 class Best:
@@ -40,13 +49,13 @@ class Exact(ABC):
         scales = self._search_scales()
         if not (0 < acceptance < 1 and len(scales)):
             return math.nan
-        for _ in range(4):
+        for _ in range(_CROSSING_ROUNDS):
             rates = self.acceptance(scales)
             after = int(np.argmax(rates <= acceptance))
             if after == 0 or math.isnan(rates[after - 1]):
                 return math.nan
             low, high = scales[after - 1 : after + 1]
-            scales = np.linspace(low * (1 - 1e-9), high * (1 + 1e-9), 17)
+            scales = np.linspace(low * (1 - _BRACKET_SLACK), high * (1 + _BRACKET_SLACK), _CROSSING_POINTS)
         return float(low + (high - low) * (rates[after - 1] - acceptance) / (rates[after - 1] - rates[after]))
 
     @abstractmethod
@@ -73,14 +82,14 @@ class Exact(ABC):
 
 def maximise(curve: Curve, low: float, high: float) -> float:
     """Where a curve peaks between two scales: finer and finer grids, until a parabola fits the top."""
-    for _ in range(12):
-        scales = np.linspace(low, high, 7)
+    for _ in range(_PEAK_ROUNDS):
+        scales = np.linspace(low, high, _PEAK_POINTS)
         values = np.nan_to_num(curve(scales))
         top = int(np.clip(values.argmax(), 1, len(scales) - 2))
         low, high = scales[top - 1], scales[top + 1]
         before, peak, after = values[top - 1 : top + 2]
         drop = 2 * peak - before - after
-        if peak >= max(before, after) and 0 < drop < 1e-4 * peak:
+        if peak >= max(before, after) and 0 < drop < _PARABOLIC_DROP * peak:
             return float(scales[top] + (high - low) / 4 * (after - before) / drop)
     return float(scales[values.argmax()])
 
@@ -97,21 +106,21 @@ def _evaluate(curve: Curve, scales: Floats, at_zero: float) -> Floats:
 
 def _interpolate(curve: Curve, scales: Floats) -> Floats:
     """A dense grid is read off a log-log lattice, wherever the lattice's differences show a smooth curve."""
-    position = np.log(scales) * 48
-    node = np.floor(position)
-    first = node.min() - 2
-    count = int(node.max() - first) + 4
-    if len(scales) < 2 * count + 200:
+    position = np.log(scales) * _LATTICE_DENSITY
+    start = np.floor(position) - (_STENCIL // 2 - 1)  # the first node of each scale's stencil
+    nodes = np.arange(start.min(), start.max() + _STENCIL)
+    if len(scales) < 2 * len(nodes) + _LEAST_SAVING:
         return curve(scales)
-    lattice = np.log(curve(np.exp((first + np.arange(count)) / 48)))
-    stencils = np.lib.stride_tricks.sliding_window_view(lattice, 6)[(node - first).astype(int) - 2]
+    lattice = np.log(curve(np.exp(nodes / _LATTICE_DENSITY)))
+    stencils = np.lib.stride_tricks.sliding_window_view(lattice, _STENCIL)[(start - nodes[0]).astype(int)]
     # Newton's forward formula, whose last term is the error estimate.
     logs, factor = stencils[:, 0].copy(), np.ones(len(scales))
-    for degree in range(1, 6):
-        factor *= (position - node + 3 - degree) / degree
-        logs += factor * np.diff(stencils, degree)[:, 0]
+    for degree in range(1, _STENCIL):
+        factor *= (position % 1 + _STENCIL // 2 - degree) / degree
+        difference = np.diff(stencils, degree)[:, 0]
+        logs += factor * difference
     values = np.exp(logs)
-    rough = ~(abs(np.diff(stencils, 5)[:, 0]) < 1e-4) & ~np.isnan(stencils).all(axis=1)
+    rough = ~(abs(difference) < _SMOOTH_DIFFERENCE) & ~np.isnan(stencils).all(axis=1)
     if rough.any():
         values[rough] = curve(scales[rough])
     return values

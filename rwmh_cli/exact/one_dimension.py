@@ -13,11 +13,17 @@ from rwmh_cli.exact.overlap import Overlap, build_overlap
 from rwmh_cli.exact.steps import step_moments, step_tail_index
 from rwmh_cli.moves.families import Proposal
 from rwmh_cli.targets.marginal import Marginal
+from rwmh_cli.targets.normalise import INDEX_MARGIN
 
-TOLERANCE = 0.005
-INDEX_MARGIN = 1e-3  # measured powers this close to a divergence count as divergent
-MOST_GALERKIN_CELLS = 250
-SCALES_AT_ONCE = 64
+TOLERANCE = 0.005  # an answer with a larger relative error is not given
+VARIANCE_TOLERANCE = TOLERANCE / 5  # the mesh's own variance may use only a part of that
+MOST_GALERKIN_INTERVALS = 250  # the form's memory grows as their square, and its time as their cube
+SCALES_AT_ONCE, INTERVAL_PAIRS_AT_ONCE = 64, 80_000  # keep a batch's arrays to some tens of megabytes
+# Grids of scales, closest where the answer usually is: in sds for the best scale, and in widths for an acceptance.
+BEST_GRID = 2.0 ** np.r_[-12:-3, -3:4:0.5, 4:20]
+ACCEPTANCE_GRID = 2.0 ** np.r_[-40:-6:2, -6:6:0.5, 6:41:2]
+FARTHEST_MODES = 32  # sds apart, for a peak of efficiency to be looked for at their distance
+SAME_SCALE = 1e-6  # closer scales would not bracket a peak
 
 
 def exact_answers(marginal: Marginal, proposal: Proposal) -> Exact:
@@ -38,27 +44,26 @@ def never_mixes(marginal: Marginal, proposal: Proposal) -> bool:
 
 
 @lru_cache(maxsize=4)
+@np.errstate(all="ignore")
 def _mesh(marginal: Marginal) -> Mesh | None:
-    with np.errstate(all="ignore"):
-        return build_mesh(marginal)
+    return build_mesh(marginal)
 
 
 @lru_cache(maxsize=4)
-def _discretise(marginal: Marginal) -> tuple[Mesh, Overlap] | None:
-    with np.errstate(all="ignore"):
-        mesh = _mesh(marginal)
-        overlap = build_overlap(mesh) if mesh else None
-    return (mesh, overlap) if mesh and overlap else None
+@np.errstate(all="ignore")
+def _overlap(marginal: Marginal) -> Overlap | None:
+    mesh = _mesh(marginal)
+    return build_overlap(mesh) if mesh else None
 
 
 @lru_cache(maxsize=2)
+@np.errstate(all="ignore")
 def _galerkin(marginal: Marginal) -> Galerkin | None:
-    parts = _discretise(marginal)
-    if parts is None or not marginal.variance or len(parts[0].lengths) > MOST_GALERKIN_CELLS:
+    mesh, overlap = _mesh(marginal), _overlap(marginal)
+    if mesh is None or overlap is None or not marginal.variance or len(mesh.lengths) > MOST_GALERKIN_INTERVALS:
         return None
-    with np.errstate(all="ignore"):
-        galerkin = Galerkin(parts[0], parts[1].edges)
-    return galerkin if abs(galerkin.variance / marginal.variance - 1) < TOLERANCE / 5 else None
+    galerkin = Galerkin(mesh, overlap.edges)
+    return galerkin if abs(galerkin.variance / marginal.variance - 1) < VARIANCE_TOLERANCE else None
 
 
 def _batches(scales: Floats, size: int) -> list[Floats]:
@@ -69,42 +74,41 @@ class _OneDimension(Exact):
     def __init__(self, marginal: Marginal, proposal: Proposal) -> None:
         self._marginal, self._proposal = marginal, proposal
 
+    @np.errstate(all="ignore")
     def acf(self, scale: float, lags: int) -> Floats | None:
-        parts, galerkin = _discretise(self._marginal), _galerkin(self._marginal)
-        if parts is None or galerkin is None or not 0 < scale < math.inf:
+        galerkin = _galerkin(self._marginal)
+        if galerkin is None or not 0 < scale < math.inf:
             return None
-        with np.errstate(all="ignore"):
-            (form,), (rough_form,) = self._forms(galerkin, parts[1], np.array([scale]))
-            if not np.isfinite(form).all():
-                return None
-            fine = galerkin.autocorrelations(form, lags, coarse=False)
-            coarse = galerkin.autocorrelations(rough_form, lags, coarse=True)
+        (form,), (rough_form,) = self._forms(galerkin, np.array([scale]))
+        if not np.isfinite(form).all():
+            return None
+        fine = galerkin.autocorrelations(form, lags, coarse=False)
+        coarse = galerkin.autocorrelations(rough_form, lags, coarse=True)
         return fine / fine[0] if abs(fine - coarse).max() <= TOLERANCE else None
 
     def best(self) -> Best | None:
         return self._best
 
     @cached_property
+    @np.errstate(all="ignore")
     def _best(self) -> Best | None:
-        parts, variance = _discretise(self._marginal), self._marginal.variance
-        if parts is None or not variance or never_mixes(self._marginal, self._proposal):
+        overlap, variance = _overlap(self._marginal), self._marginal.variance
+        if overlap is None or not variance or never_mixes(self._marginal, self._proposal):
             return None
         # Panel edges mark the distances between modes, where efficiency can peak sharply.
-        sd, edges = math.sqrt(variance), parts[1].edges
-        scales = np.append(sd * 2.0 ** np.r_[-12:-3, -3:4:0.5, 4:20], edges[(edges > sd) & (edges < 32 * sd)])
-        scales = np.sort(scales)
-        scales = scales[np.diff(np.log(scales), prepend=-np.inf) > 1e-6]
-        with np.errstate(all="ignore"):
-            # The first lag alone caps the efficiency, which rules out most scales cheaply.
-            jumps = np.nan_to_num(self._esjd(scales))
-            caps = jumps / (4 * variance - jumps)
-            rivals = caps >= np.nan_to_num(self._estimate_efficiency(scales[[caps.argmax()]])[0]) * (1 - TOLERANCE)
-            values = np.zeros(len(scales))
-            values[rivals] = np.nan_to_num(self._estimate_efficiency(scales[rivals])[0])
-            top = int(values.argmax())
-            if not 0 < top < len(scales) - 1:
-                return None
-            scale = maximise(lambda grid: self._estimate_efficiency(grid)[0], scales[top - 1], scales[top + 1])
+        sd, edges = math.sqrt(variance), overlap.edges
+        scales = np.union1d(sd * BEST_GRID, edges[(edges > sd) & (edges < FARTHEST_MODES * sd)])
+        scales = scales[np.diff(np.log(scales), prepend=-np.inf) > SAME_SCALE]
+        # The first lag alone caps the efficiency, which rules out most scales cheaply.
+        jumps = np.nan_to_num(self._esjd(scales))
+        caps = jumps / (4 * variance - jumps)
+        rivals = caps >= np.nan_to_num(self._estimate_efficiency(scales[[caps.argmax()]])[0]) * (1 - TOLERANCE)
+        values = np.zeros(len(scales))
+        values[rivals] = np.nan_to_num(self._estimate_efficiency(scales[rivals])[0])
+        top = int(values.argmax())
+        if not 0 < top < len(scales) - 1:
+            return None
+        scale = maximise(lambda grid: self._estimate_efficiency(grid)[0], scales[top - 1], scales[top + 1])
         acceptance, efficiency = float(self.acceptance(np.array(scale))), float(self.efficiency(np.array(scale)))
         return None if math.isnan(efficiency) else Best(scale, acceptance, efficiency)
 
@@ -112,8 +116,8 @@ class _OneDimension(Exact):
         return self._integrate_overlap(scales, squared=False)
 
     def _esjd(self, scales: Floats) -> Floats:
-        parts = _discretise(self._marginal)
-        if parts and parts[0].tail_index + step_tail_index(self._proposal) < 2 + INDEX_MARGIN:
+        mesh = _mesh(self._marginal)
+        if mesh and mesh.tail_index + step_tail_index(self._proposal) < 2 + INDEX_MARGIN:
             return np.full(len(scales), math.nan)
         return self._integrate_overlap(scales, squared=True)
 
@@ -122,14 +126,13 @@ class _OneDimension(Exact):
         return np.where(errors <= TOLERANCE, values, math.nan)
 
     def _search_scales(self) -> Floats:
-        parts = _discretise(self._marginal)
-        return parts[0].width * 2.0 ** np.r_[-40:-6:2, -6:6:0.5, 6:41:2] if parts else np.empty(0)
+        mesh = _mesh(self._marginal)
+        return mesh.width * ACCEPTANCE_GRID if mesh else np.empty(0)
 
     def _integrate_overlap(self, scales: Floats, squared: bool) -> Floats:
-        parts = _discretise(self._marginal)
-        if parts is None:
+        if (overlap := _overlap(self._marginal)) is None:
             return np.full(len(scales), math.nan)
-        overlap, results = parts[1], []
+        results = []
         for batch in _batches(scales, SCALES_AT_ONCE):
             both = step_moments(self._proposal, batch, overlap.edges, len(overlap.coefficients))
             moments = both.squared if squared else both.plain
@@ -139,20 +142,20 @@ class _OneDimension(Exact):
 
     def _estimate_efficiency(self, scales: Floats) -> tuple[Floats, Floats]:
         """Efficiencies, and their relative errors: what a coarser basis and a coarser rule in h would change."""
-        parts = _discretise(self._marginal)
-        galerkin = _galerkin(self._marginal) if parts and not never_mixes(self._marginal, self._proposal) else None
-        if parts is None or galerkin is None or not len(scales):
+        galerkin = None if never_mixes(self._marginal, self._proposal) else _galerkin(self._marginal)
+        if galerkin is None or not len(scales):
             return np.full(len(scales), math.nan), np.full(len(scales), math.nan)
+        batch_size = int(np.clip(INTERVAL_PAIRS_AT_ONCE // galerkin.intervals**2, 2, SCALES_AT_ONCE))
         times = []
-        for batch in _batches(scales, int(np.clip(80_000 // len(parts[0].lengths) ** 2, 2, SCALES_AT_ONCE))):
-            for form, rough_form in zip(*self._forms(galerkin, parts[1], batch), strict=True):
+        for batch in _batches(scales, batch_size):
+            for form, rough_form in zip(*self._forms(galerkin, batch), strict=True):
                 times.append((*galerkin.autocorrelation_times(form), galerkin.autocorrelation_times(rough_form)[0]))
         fine, coarse, rough = np.array(times).T
         return 1 / fine, (abs(fine - coarse) + abs(fine - rough)) / abs(fine)
 
-    def _forms(self, galerkin: Galerkin, overlap: Overlap, scales: Floats) -> list[Floats]:
+    def _forms(self, galerkin: Galerkin, scales: Floats) -> list[Floats]:
         """The Dirichlet forms, and the same with one degree less in h."""
-        moments = step_moments(self._proposal, scales, overlap.edges, STEP_NODES).squared
+        moments = step_moments(self._proposal, scales, galerkin.edges, STEP_NODES).squared
         rough = moments.copy()
         rough[-1] = 0
         return np.split(galerkin.forms(np.concatenate([moments, rough], axis=1)), 2)

@@ -6,12 +6,13 @@ from itertools import combinations
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.exact.gauss import gauss_points, to_legendre
+from rwmh_cli.exact.gauss_legendre import gauss_points, to_legendre
 from rwmh_cli.exact.mesh import ORDER, Mesh, peaks, valleys
-from rwmh_cli.exact.moves import accepted_moves
+from rwmh_cli.exact.transitions import accepted_transitions
 
-MOST_PANELS = 600
-TOLERANCE = 1e-6
+MOST_PANELS = 600  # bounds the time for a target with many modes
+MOST_HALVINGS = 6  # of a panel; what error is left is carried into the answers' own
+TOLERANCE = 1e-6  # far below what is promised, since rare long steps magnify it
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def build_overlap(mesh: Mesh) -> Overlap | None:
         return None
     starts, ends = edges[:-1], edges[1:]
     coefficients, fringe = _fit(mesh, starts, ends)
-    for _ in range(6):
+    for _ in range(MOST_HALVINGS):
         # Each panel is judged against the squared jump that steps up to its length add up to.
         weight = (ends - starts) / mesh.width * (ends / mesh.width) ** 2
         error = abs(coefficients[-2:]).max(axis=0)
@@ -52,12 +53,11 @@ def _fit(mesh: Mesh, starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
     """Each panel's coefficients, and the most that the mesh's fringe adds there."""
     steps = gauss_points(starts, ends, ORDER)[0].ravel()
     total, fringe = np.zeros((2, len(steps)))
-    for moves in accepted_moves(mesh, steps, ORDER):
-        mass = moves.masses.sum(axis=1)
-        total += np.bincount(moves.step, mass, len(steps))
-        fringe += np.bincount(
-            moves.step, mass * (mesh.fringe[moves.source] | mesh.fringe[moves.destination]), len(steps)
-        )
+    for batch in accepted_transitions(mesh, steps, ORDER):
+        mass = batch.masses.sum(axis=1)
+        in_fringe = mesh.fringe[batch.source] | mesh.fringe[batch.destination]
+        total += np.bincount(batch.step, mass, len(steps))
+        fringe += np.bincount(batch.step[in_fringe], mass[in_fringe], len(steps))
     return to_legendre(ORDER) @ total.reshape(-1, ORDER).T, fringe.reshape(-1, ORDER).max(axis=1)
 
 
@@ -66,8 +66,9 @@ def _seed_edges(mesh: Mesh) -> Floats:
     knots, lengths = mesh.knots, mesh.lengths
     span = knots[-1] - knots[0]
     doubling = span / 2.0 ** np.arange(1, np.log2(span / lengths.min()) + 2)
-    # A step that nearly spans a bounded target is accepted from ever fewer cells.
+    # A step that nearly spans a bounded target is accepted from ever fewer intervals.
     sixteenths = span * np.arange(5, 16) / 16
+    # A place becomes an edge unless the last edge is within its slack.
     places, slacks = [doubling, sixteenths], [doubling / 4, sixteenths / 32]
 
     heights = np.log(mesh.masses.sum(axis=1) / lengths)

@@ -7,10 +7,15 @@ from functools import lru_cache
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.exact.gauss import gauss_points, legendre
+from rwmh_cli.exact.gauss_legendre import gauss_points, legendre
+from rwmh_cli.exact.mesh import ORDER
 from rwmh_cli.moves.families import Proposal
 
-ORDER = 8
+FAR_OUT = 1e8  # standard steps, where a tail is a pure power or nothing
+MOST_DOUBLINGS = 200  # of the panels' length
+LEAST_TAIL = 1e-60  # the chance of a step past the last panel
+MOST_HALVINGS = 40  # of a panel, which leaves 1e-12 of it around a kink
+OWN_TOLERANCE, TAIL_TOLERANCE = 1e-8, 1e-12  # of a panel's mass: a share of itself, and of the tail that it starts
 
 
 @dataclass(frozen=True)
@@ -45,22 +50,22 @@ def step_moments(proposal: Proposal, scales: Floats, edges: Floats, degrees: int
 
 def step_tail_index(proposal: Proposal) -> float:
     """P(Z > z) falls as z to minus this power."""
-    near, far = proposal.tail(np.array([1e8, 2e8]))
+    near, far = proposal.tail(np.array([FAR_OUT, 2 * FAR_OUT]))
     return math.log2(near / far) if far > 0 else math.inf
 
 
 @lru_cache(maxsize=64)
 def _standard_edges(proposal: Proposal) -> Floats:
     """Panels of z on which the Gauss rule gets the mass that the distribution function says is there."""
-    edges = np.append(0.0, 2.0 ** np.arange(-1, 200))
-    edges = np.append(edges[edges < proposal.family.reach], min(proposal.family.reach, 2.0**200))
-    for _ in range(40):
+    edges = np.append(0.0, 2.0 ** np.arange(-1, MOST_DOUBLINGS))
+    edges = np.append(edges[edges < proposal.family.reach], min(proposal.family.reach, 2.0**MOST_DOUBLINGS))
+    for _ in range(MOST_HALVINGS):
         tails = proposal.tail(edges)
-        count = np.count_nonzero(tails > 1e-60) + 1
+        count = np.count_nonzero(tails > LEAST_TAIL) + 1
         edges, tails = edges[:count], tails[:count]
-        z, weights = gauss_points(edges[:-1], edges[1:], ORDER - 2)
+        z, weights = gauss_points(edges[:-1], edges[1:], ORDER - 2)  # a cruder rule than is used, for a margin
         error = abs((weights * proposal.pdf(z)).sum(axis=1) + np.diff(tails))
-        split = error > 1e-8 * abs(np.diff(tails)) + 1e-12 * tails[:-1]
+        split = error > OWN_TOLERANCE * abs(np.diff(tails)) + TAIL_TOLERANCE * tails[:-1]
         if not split.any():
             break
         edges = np.sort(np.append(edges, (edges[:-1] + edges[1:])[split] / 2))

@@ -1,4 +1,4 @@
-"""Quadrature over the accepted moves from x to x + h, whose density is min(p(x), p(x + h))."""
+"""Quadrature over the accepted transitions from x to x + h, whose density is min(p(x), p(x + h))."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.exact.gauss import gauss_points
+from rwmh_cli.exact.gauss_legendre import gauss_points
 from rwmh_cli.exact.mesh import Mesh, log_density
 
-PIECES_AT_ONCE = 8000
+PIECES_AT_ONCE = 8000  # whose nodes fit in the cache
+INSET = 1e-5  # a piece is probed from this share inside its ends, where a jump on a knot does not show
+# The error that a crossing leaves in the integral is the square of its own, so a rough one will do.
+CROSSING_ROUNDS, CROSSING_TOLERANCE = 5, 1e-7
 
 
 @dataclass(frozen=True)
-class Moves:
-    """Pieces of the x axis, on each of which a step of one length leads from one cell to one cell."""
+class Transitions:
+    """Pieces of the x axis, on each of which a step of one length leads from one interval to one interval."""
 
     step: Ints  # an index into the step lengths
     source: Ints
@@ -23,8 +26,8 @@ class Moves:
     masses: Floats  # (piece, Gauss node)
 
 
-def accepted_moves(mesh: Mesh, steps: Floats, order: int) -> Iterator[Moves]:
-    """The moves for all step lengths, in batches that fit the cache."""
+def accepted_transitions(mesh: Mesh, steps: Floats, order: int) -> Iterator[Transitions]:
+    """The transitions for all step lengths, in batches."""
     count = len(mesh.knots)
     batch = max(1, PIECES_AT_ONCE // (2 * count))
     for first in range(0, len(steps), batch):
@@ -45,7 +48,7 @@ def accepted_moves(mesh: Mesh, steps: Floats, order: int) -> Iterator[Moves]:
         x, weights = gauss_points(starts, ends, order)
         here, there = log_density(mesh.marginal, x), log_density(mesh.marginal, x + steps[first + row, None])
         masses = weights * np.exp(np.minimum(here, there))
-        yield Moves(first + row, source[row, column], destination[row, column], x, masses)
+        yield Transitions(first + row, source[row, column], destination[row, column], x, masses)
 
 
 def _crossings(mesh: Mesh, starts: Floats, ends: Floats, steps: Floats) -> tuple[Ints, Floats]:
@@ -55,17 +58,16 @@ def _crossings(mesh: Mesh, starts: Floats, ends: Floats, steps: Floats) -> tuple
         here, there = log_density(mesh.marginal, np.stack([x, x + h]))
         return here - there
 
-    inset = (ends - starts) * 1e-5
+    inset = (ends - starts) * INSET
     low, high = starts + inset, ends - inset
     at_low, at_high = log_ratio(np.stack([low, high]), steps)
     crossed = np.flatnonzero((at_low * at_high < 0) & np.isfinite(at_low - at_high))
     low, high, at_low, at_high = low[crossed], high[crossed], at_low[crossed], at_high[crossed]
     guess = low
-    # False position. The error left in the integral is the square of the root's.
-    for _ in range(5):
+    for _ in range(CROSSING_ROUNDS):  # of false position
         guess = low + (high - low) * np.fmax(0, np.fmin(1, at_low / (at_low - at_high)))
         value = log_ratio(guess, steps[crossed])
-        if not (abs(value) > 1e-7).any():
+        if not (abs(value) > CROSSING_TOLERANCE).any():
             break
         left = value * at_low > 0
         low, at_low = np.where(left, guess, low), np.where(left, value, at_low)

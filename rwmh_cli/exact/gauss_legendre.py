@@ -1,4 +1,7 @@
-"""Gauss-Legendre quadrature and polynomial interpolation on the unit interval."""
+"""Gauss-Legendre quadrature and polynomial interpolation on the unit interval.
+
+NumPy's `leggauss` and `legvander` are no faster, and would change the last digits of every exact column.
+"""
 
 from functools import cache
 
