@@ -12,6 +12,7 @@ from rwmh_cli.config.reader import Document, read_file
 from rwmh_cli.config.study import build_study, document_of
 from rwmh_cli.errors import InputError
 from rwmh_cli.readers.data import Stated, Table
+from rwmh_cli.readers.rows import Header
 
 
 def read(text, wanted="xy"):
@@ -278,6 +279,16 @@ def test_what_a_csv_writer_writes_reads_back_exactly(rows, separator, quoting):
     writer = csv.writer(text, delimiter=separator, quoting=quoting)
     writer.writerows([("y", "note"), *[(f"{number:.17e}", note) for number, note in rows]])
     assert read(text.getvalue(), "y").numbers("y").tolist() == [number for number, _ in rows]
+
+
+@given(st.lists(st.lists(st.sampled_from(["1", "2.5", "x^", " ", ""]), min_size=1, max_size=3), min_size=1, max_size=3))
+def test_the_quick_reading_agrees_with_the_careful_one_or_gives_way(rows):
+    header = Header("d.csv", 1, ",", ["x", "y"])
+    for ending in "", "\n", "\n\n":
+        text = "\n".join(["0,0", *map(",".join, rows)]) + ending
+        if quick := header._full_rows(text, 2):
+            careful = header._any_rows(text, 2)
+            assert [list(part) for part in (*quick[0], quick[1])] == [list(part) for part in (*careful[0], careful[1])]
 
 
 def test_inline_shapes():

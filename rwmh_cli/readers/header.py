@@ -35,7 +35,8 @@ def find_header(text: str, filename: str, wanted: Collection[str] = ()) -> Heade
     """The line that names most of the `wanted` columns or, if none does, the line of words above the numbers."""
     last = next(islice(re.finditer(r"(?m)^(?!#).*\n", text), _SEARCHED_LINES, None), None)
     head = text[: last.end()] if last else text
-    found = [line for mark in ",;\t " if mark in head + "," for line in _candidates(head, mark, wanted) if line.filled]
+    separators = [mark for mark in ",;\t " if mark == "," or mark in head]  # a lone column counts as split by commas
+    found = [line for mark in separators for line in _candidates(head, mark, wanted) if line.filled]
     if not found:
         raise InputError(f"{filename} is empty: it has no line of names. It needs one, then a line for each row.")
     found.sort(key=lambda line: line.line)
@@ -63,7 +64,10 @@ def _candidates(head: str, separator: str, wanted: Collection[str]) -> Iterator[
         is_comment = bool(COMMENT.match(text))
         below = next_line if is_comment else next_row
         # Among a model's data, a line that starts with # is a row.
-        next_line, next_row = ([], next_row) if is_comment and not wanted else (fields, fields)
+        if is_comment and not wanted:
+            next_line = []
+        else:
+            next_line = next_row = fields
         if is_comment and fields[0] not in wanted:  # NumPy's savetxt writes the names as a comment
             first = fields[0].lstrip("# ")
             fields = [first, *fields[1:]] if first or separator != " " else fields[1:]

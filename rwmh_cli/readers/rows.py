@@ -70,7 +70,8 @@ class Header:
     names: list[str]
 
     def place(self, line: int, column: str | None = None) -> str:
-        return f"{self.filename}, line {line}" + (f", column {quoted(column)}" if column else "")
+        place = f"{self.filename}, line {line}"
+        return f"{place}, column {quoted(column)}" if column else place
 
     def refuse_twins(self, used: Iterable[str]) -> None:
         counts = Counter(filter(None, self.names))
@@ -100,7 +101,8 @@ class Header:
         """Polars' reader is twice as fast as `split`, and agrees with it where no field is quoted or empty."""
         if self.separator == " " or '"' in text:
             return None
-        table = self.separator.join(map(str, range(len(self.names)))) + "\n" + text
+        positions = self.separator.join(map(str, range(len(self.names))))
+        table = "\n".join([positions, text.rstrip("\n"), ""])
         try:
             frame = pl.read_csv(table.encode(), separator=self.separator, infer_schema=False)
         except pl.exceptions.ComputeError:  # a row is too long
