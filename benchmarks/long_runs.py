@@ -11,7 +11,7 @@ from rwmh_cli.config.study import build_study, document_of
 from rwmh_cli.engine.chains import Engine
 from rwmh_cli.execution.plan import make_plan
 from rwmh_cli.executors.cluster import Cluster
-from rwmh_cli.store.streaming import StreamingStore
+from rwmh_cli.store.folder_store import FolderStore
 
 SLOW_FUNCTION = """
 import time
@@ -39,18 +39,18 @@ def memory_and_growth(scratch):
 
 
 def checkpoints(scratch):
-    save, spent = StreamingStore.save, []
+    save, spent = FolderStore.save, []
 
     def timed_save(*args):
         began = time.perf_counter()
         save(*args)
         spent.append(time.perf_counter() - began)
 
-    StreamingStore.save = timed_save
+    FolderStore.save = timed_save
     config = {"dim": 50, "scales": {"from": 0.1, "to": 0.6, "count": 32}, "chains": 32, "iterations": 1_500_000}
     began = time.perf_counter()
     run(config | {"traces": "none", "figures": "none"}, scratch / "saved", progress=False)
-    seconds, StreamingStore.save = time.perf_counter() - began, save
+    seconds, FolderStore.save = time.perf_counter() - began, save
     show(
         "Checkpoints of 1,024 lanes in 50 dimensions",
         ["Run, s", "Saves", "Share, %"],

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from rwmh_cli.readers.draws import OutsideDraws
-    from rwmh_cli.store.streaming import StreamingStore
+    from rwmh_cli.store.folder_store import FolderStore
 
 REPORT = "report.html"
 
@@ -92,7 +92,7 @@ def run(
 
 def load(folder: PathLike) -> Result:
     """Opens a finished run. Its traces are read only when `draws` or a figure asks for them."""
-    from rwmh_cli.store.finished import open_finished
+    from rwmh_cli.store.loading import open_finished
 
     require_working_polars()
     return Result(**vars(open_finished(RunFolder(Path(folder)))))
@@ -120,9 +120,9 @@ def run_study(
     tell: Tell,
 ) -> Result:
     """Samples into a folder and writes its tables. The figures come after, so that their failure loses nothing."""
-    from rwmh_cli.store.beginning import begin_run, check_disk, check_storable
-    from rwmh_cli.store.finished import RESULT_FILES
-    from rwmh_cli.store.streaming import StreamingStore
+    from rwmh_cli.store.folder_store import FolderStore
+    from rwmh_cli.store.loading import RESULT_FILES
+    from rwmh_cli.store.preparing import begin_run, check_disk, check_storable
 
     if resume and overwrite:
         raise InputError("--resume goes on with a run and --overwrite discards it. Give one of them.")
@@ -140,7 +140,7 @@ def run_study(
             try:
                 with interrupts.honoured():
                     begin_run(folder, study, plan, source, outputs, resume, overwrite, tell)
-                    store = StreamingStore(folder, plan)
+                    store = FolderStore(folder, plan)
                     return _sample_into(folder, store, study, plan, executor, shown)
             except BaseException as error:
                 try:
@@ -150,7 +150,7 @@ def run_study(
                 raise
 
 
-def _record_stop(folder: RunFolder, store: "StreamingStore | None", error: BaseException) -> None:
+def _record_stop(folder: RunFolder, store: "FolderStore | None", error: BaseException) -> None:
     """A run that was refused before it had a store leaves the folder as it found it."""
     interrupted = isinstance(error, KeyboardInterrupt)
     if folder.manifest.get("status") == "running" and (store or interrupted):
@@ -159,9 +159,9 @@ def _record_stop(folder: RunFolder, store: "StreamingStore | None", error: BaseE
 
 
 def _sample_into(
-    folder: RunFolder, store: "StreamingStore", study: Study, plan: Plan, executor: Executor, shown: Progress
+    folder: RunFolder, store: "FolderStore", study: Study, plan: Plan, executor: Executor, shown: Progress
 ) -> Result:
-    from rwmh_cli.store.finished import with_stored_draws, write_results
+    from rwmh_cli.store.loading import with_stored_draws, write_results
     from rwmh_cli.store.traces import trace_name
 
     runs = run_groups(plan, executor, store, shown.update)
@@ -183,8 +183,8 @@ def diagnose_draws(
     found: "OutsideDraws", files: Sequence[Path], path: Path, formats: Sequence[str], overwrite: bool, tell: Tell
 ) -> Result:
     from rwmh_cli.results.outside import outside_cell, tabulate_outside
-    from rwmh_cli.store.beginning import versions
-    from rwmh_cli.store.finished import RESULT_FILES, write_results
+    from rwmh_cli.store.loading import RESULT_FILES, write_results
+    from rwmh_cli.store.preparing import versions
 
     folder = RunFolder(path)
     if "config" in folder.manifest and any(path.resolve() in file.resolve().parents for file in files):
@@ -236,7 +236,7 @@ def write_report(path: Path) -> Path:
 
 
 def _write_into(result: Result, files: dict[str, bytes]) -> None:
-    from rwmh_cli.store.finished import stamp_of
+    from rwmh_cli.store.loading import stamp_of
 
     assert result.folder is not None
     interrupts.check()

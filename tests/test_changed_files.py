@@ -235,7 +235,7 @@ def test_a_manifest_with_a_key_lost_or_spoilt_gives_one_message_or_the_same_run(
         with pytest.raises(InputError, match=r"run\.json is .*damaged"):
             run(STUDY, "out")
         write("out/run.json", json.dumps({name: value for name, value in whole.items() if name != key}))
-        if key in ("checksums", "thins"):  # which format 1 does not have
+        if key in ("checksums", "thins", "origins"):  # which format 1 does not have
             assert load("out").summary.equals(summary)
         else:
             with pytest.raises(InputError, match=r"run\.json is .*damaged"):

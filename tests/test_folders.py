@@ -12,7 +12,7 @@ from scipy import stats
 from support import COMMAND, CONFIGS, REPOSITORY, contents, rwmh, write
 
 from rwmh_cli import InputError, RunError, load, run, sample
-from rwmh_cli.store import stored
+from rwmh_cli.store import trace_reader
 from rwmh_cli.store.folder import RunFolder
 
 SMALL = {"scales": [0.3, 2], "iterations": 300, "chains": 2, "seed": 1, "figures": "none"}
@@ -207,7 +207,7 @@ def test_load_reads_traces_only_when_asked_and_runs_no_code():
 
 def test_above_the_memory_budget_estimates_stay_right(monkeypatch):
     settings = SMALL | {"scales": 2.4, "iterations": 200_000}
-    monkeypatch.setattr(stored, "DRAWS_ANALYSED", 40_000)
+    monkeypatch.setattr(trace_reader, "DRAWS_ANALYSED", 40_000)
     bounded, whole = run(settings, "out"), sample(**settings)
     ours, full = (result.estimates.row(0, named=True) for result in (bounded, whole))
     assert ours["mean"] == pytest.approx(full["mean"], abs=1e-4) and ours["sd"] == pytest.approx(full["sd"], abs=1e-4)

@@ -78,7 +78,7 @@ def _with_flags(document: Document, flags: Flags) -> Document:
 def _run_all(studies: list[tuple[Study, Path]], flags: Flags) -> None:
     from rwmh_cli import api
     from rwmh_cli.cli import terminal
-    from rwmh_cli.store.beginning import check_disk
+    from rwmh_cli.store.preparing import check_disk
 
     hit_limit = False
     for study, path in studies:
@@ -122,7 +122,7 @@ def _advice_if_stopped(study: Study, path: Path) -> Iterator[None]:
 
 
 def _to_go_on(study: Study, path: Path) -> str:
-    from rwmh_cli.store.beginning import holds_study
+    from rwmh_cli.store.preparing import holds_study
 
     if not holds_study(RunFolder(path), study):  # so there is nothing to resume yet
         return command_line(*sys.argv[1:])

@@ -13,8 +13,8 @@ from rwmh_cli.store.checkpoint import Saved, checkpoint_name
 from rwmh_cli.store.files import Checksum, blocks, content_paths, unfinished
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.store.manifest import FORMAT_VERSION
-from rwmh_cli.store.sink import HALVED, halved_names, open_traces, take_up_halved
-from rwmh_cli.store.stored import Layout
+from rwmh_cli.store.trace_reader import Layout
+from rwmh_cli.store.trace_writer import HALVED, halved_names, open_traces, take_up_halved
 from rwmh_cli.store.traces import CsvTrace, Trace, listed_name
 
 

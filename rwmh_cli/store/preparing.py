@@ -23,9 +23,9 @@ from rwmh_cli.store import checkpoint
 from rwmh_cli.store.checkpoint import checkpoint_name
 from rwmh_cli.store.files import Checksum, move, write_whole
 from rwmh_cli.store.folder import CONFIG, RunFolder, size_of_traces
+from rwmh_cli.store.folder_store import SECONDS_WORTH_KEEPING
 from rwmh_cli.store.manifest import FORMAT_VERSION
-from rwmh_cli.store.sink import require_disk, trace_names
-from rwmh_cli.store.streaming import SECONDS_WORTH_KEEPING
+from rwmh_cli.store.trace_writer import require_disk, trace_names
 from rwmh_cli.store.traces import listed_name
 from rwmh_cli.targets.python import PythonDensity, PythonFile
 from rwmh_cli.version import __version__

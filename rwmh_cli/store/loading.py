@@ -16,11 +16,11 @@ from rwmh_cli.execution.plan import PREVIEW_STATES, Group, Origin, Plan, make_pl
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome, Tables
 from rwmh_cli.results.tables import COLUMNS, frame, schema
-from rwmh_cli.store.beginning import input_hash
 from rwmh_cli.store.folder import RunFolder, how_to_mend
 from rwmh_cli.store.manifest import MANIFEST
+from rwmh_cli.store.preparing import input_hash
 from rwmh_cli.store.spreadsheet import as_text, from_text
-from rwmh_cli.store.stored import Layout, StoredTrace
+from rwmh_cli.store.trace_reader import Layout, StoredTrace
 
 PREVIEW, PROPOSAL = "preview.parquet", "proposal.json"
 RESULT_FILES = (*(f"{table}.csv" for table in COLUMNS), PREVIEW, PROPOSAL)

@@ -11,14 +11,14 @@ from rwmh_cli.store.checkpoint import Saved, checkpoint_name
 from rwmh_cli.store.files import Checksum
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.store.recovery import recover
-from rwmh_cli.store.sink import TraceSink, trace_names
+from rwmh_cli.store.trace_writer import TraceSink, trace_names
 
 SECONDS_WORTH_KEEPING = 10  # of sampling; a finished run that took less is cheap to make again
 
 _SMALL_CHECKPOINTS = 1 << 20  # bytes
 
 
-class StreamingStore:
+class FolderStore:
     def __init__(self, folder: RunFolder, plan: Plan) -> None:
         self._folder, self._plan = folder, plan
         self._began = time.monotonic() - folder.manifest.get("timings", {}).get("sampling", 0)

@@ -13,7 +13,7 @@ from rwmh_cli.execution.cost import readable_bytes, trace_bytes
 from rwmh_cli.execution.plan import Group, Plan, kept_draws
 from rwmh_cli.store.files import Checksum
 from rwmh_cli.store.folder import RunFolder
-from rwmh_cli.store.stored import Layout, Verifier
+from rwmh_cli.store.trace_reader import Layout, Verifier
 from rwmh_cli.store.traces import Trace, changed_while_writing, listed_name, open_trace, trace_name
 
 HALVED = "checkpoint/halved_"
