@@ -76,15 +76,16 @@ def parameters_and_chains(file: DrawFile, chain: str | None) -> tuple[list[str],
 
 
 def _is_whole(column: pl.Series) -> bool:
-    parts = (part.to_numpy() for part in (column[:_GLANCE], column))
-    return not any((values > np.floor(values)).any() for values in parts)
+    values = column.to_numpy()
+    return not any((part > np.floor(part)).any() for part in (values[:_GLANCE], values))
 
 
 def _is_clock(column: pl.Series, chains: list[Ints]) -> bool:
     """Whether it rises at every draw of every chain. One that is named as a clock may be too coarse for that."""
+    values = column.to_numpy()
     rises = np.greater_equal if _CLOCK.fullmatch(column.name) else np.greater
     for rows in chains[0][:_GLANCE], *chains:
-        steps = np.diff(column.gather(rows).to_numpy())
+        steps = np.diff(values[rows])
         if not rises(steps, 0).all():
             return False
     return int(np.count_nonzero(steps)) >= _FEWEST_FOR_A_PATTERN

@@ -16,7 +16,7 @@ from rwmh_cli.readers.fields import MISSING, NUMBER, THOUSANDS, Notation, matche
 from rwmh_cli.readers.header import find_header
 from rwmh_cli.readers.rows import Header, decode
 
-_BLOCK_BYTES = 2**22  # text is parsed a block at a time, so that memory follows the numbers and not their digits
+_BLOCK_BYTES = 2**23  # text is parsed a block at a time, so that memory follows the numbers and not their digits
 _SAMPLED_ROWS = 100  # enough to tell a column of text from one of numbers
 _FEWEST_FOR_A_RANGE = 10  # rows that show what a column's values look like
 _NOT_MCMC = ("variational", "optimize", "pathfinder", "laplace")

@@ -96,6 +96,8 @@ class Notation:
         """The fields as numbers, NaN where there is none, and the position of the first word."""
         numbers = self.with_points(fields).cast(float, strict=False)
         values = numbers.to_numpy(writable=True)
+        if not numbers.has_nulls():
+            return values, None
         rows = numbers.is_null().arg_true()
         rest = fields.gather(rows).str.strip_chars()
         tidied = self.with_points(rest).str.replace_all("−", "-", literal=True).str.to_lowercase()
