@@ -2,13 +2,13 @@
 
 import time
 
-import numpy as np
 from cluster_support import real_cluster
 from timing import RWMH, best_seconds, process, show
 
 from rwmh_cli import run, sample
 from rwmh_cli.config.study import build_study, document_of
-from rwmh_cli.engine.chains import Engine
+from rwmh_cli.engine.engine import Engine, split_into_jobs
+from rwmh_cli.execution.group import blank_chains
 from rwmh_cli.execution.plan import make_plan
 from rwmh_cli.executors.cluster import Cluster
 from rwmh_cli.store.folder_store import FolderStore
@@ -59,11 +59,13 @@ def checkpoints(scratch):
 
 
 def empty_round(address, jobs):
-    group = make_plan(build_study(document_of({}))).groups[0]
-    engine = Engine(group.target, group.proposal, 1, 8 * jobs, free_scale=False)
-    chains = engine.place(np.zeros(1))
+    plan = make_plan(build_study(document_of({"scales": 1, "chains": 8 * jobs})))
+    group = plan.groups[0]
     with Cluster(address) as executor:
-        return best_seconds(lambda: executor.run(engine.jobs(chains, 1, jobs, None, None)))[0]
+        engine = Engine(group.target, group.cycle, blank_chains(plan, group), executor)
+        return best_seconds(
+            lambda: executor.run(split_into_jobs(engine.kernel, blank_chains(plan, group), 1, jobs, None))
+        )[0]
 
 
 def cluster(scratch):

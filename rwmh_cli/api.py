@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.study import Study, build_study, document_of
-from rwmh_cli.engine.mover import Executor
+from rwmh_cli.engine.engine import Executor
 from rwmh_cli.errors import InputError, RunError
 from rwmh_cli.execution.cost import estimate_cost, require_memory
 from rwmh_cli.execution.group import GroupRun, check_starts

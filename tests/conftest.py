@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from rwmh_cli.engine.mover import Mover
+from rwmh_cli.engine.engine import Engine
 from rwmh_cli.execution import runner
 
 # Compiled code is shared between tests and their subprocesses, but not with the user's own runs.
@@ -31,7 +31,7 @@ def computed():
 @pytest.fixture
 def small_pieces(monkeypatch):
     """A run then takes 150 steps at a time, and is saved after each piece."""
-    monkeypatch.setattr(Mover, "next_stop", lambda self, chains, stop: min(chains.steps + 150, stop))
+    monkeypatch.setattr(Engine, "next_stop", lambda self, chains, stop: min(chains.steps + 150, stop))
     monkeypatch.setattr(runner, "_LARGEST_SHARE_SAVING", 1e9)
     monkeypatch.setattr(runner, "SECONDS_BETWEEN_SAVES", 0)
 

@@ -9,19 +9,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rwmh_cli.compiler.jit import compiled
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.study import build_study, document_of
-from rwmh_cli.engine.chains import Engine
-from rwmh_cli.engine.compiled import noise_function
-from rwmh_cli.engine.layout import BLOCK, NOISE_PITCH
-from rwmh_cli.engine.mover import Mover
+from rwmh_cli.engine.chains import Chains
+from rwmh_cli.engine.engine import Engine
+from rwmh_cli.engine.layout import BLOCK
+from rwmh_cli.engine.noise import STEPS_A_ROW, noise_layout, noise_module
 from rwmh_cli.engine.streams import Purpose, generator_states
 from rwmh_cli.executors.threads import Threads
 from rwmh_cli.moves.families import FAMILIES, Proposal
+from rwmh_cli.moves.walk import Walk
 
 REPOSITORY = Path(__file__).parent.parent
 CONFIGS = REPOSITORY / "configs"
 FAULTS = REPOSITORY / "tests" / "faults"  # inputs that once gave a wrong number, wrong advice or a wrong refusal
+WALK = Walk(Proposal(FAMILIES["normal"]))
 COMMAND = [sys.executable, "-m", "rwmh_cli"]
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs the signals, forks or shell of POSIX")
@@ -55,25 +58,37 @@ def target_of(target, **config):
     return build_study(document_of({"target": target, **config})).targets[0]
 
 
+def engine_for(target, cycle=(WALK,), chains=8, scales=1, free_scale=False):
+    return Engine(target, cycle, Chains.blank(target, cycle, scales, chains, free_scale), Threads(1))
+
+
+def kernel_of(target):
+    return engine_for(target, free_scale=True).kernel
+
+
 def compiled_log_density(target, points):
     """What the chain loop computes at each point. NaN comes back as -inf."""
     points = np.asarray(points, float).reshape(len(points), -1)
     padded = np.resize(points, (max(len(points), 8), target.dim))  # one vector width serves every count
-    engine = Engine(target, Proposal(FAMILIES["normal"]), 1, len(padded), free_scale=False)
-    with Threads(1) as threads:
-        chains = Mover(engine, threads).place(padded)
-    return engine.logp(chains)[0, : len(points)] + engine.kernel.program.constant
+    engine = engine_for(target, chains=len(padded))
+    return engine.own_logp(engine.place(padded))[0, : len(points)]
+
+
+def cycle_noise(cycle, seed, chain, steps, dim):
+    """The (step, row) noise that one chain gets while sampling, without tuning."""
+    fill = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(compiled(noise_module(cycle)))
+    generators = np.ascontiguousarray(generator_states(seed, Purpose.SAMPLING, chain + 1)[chain].T)
+    rows, no_tunings = noise_layout(cycle, dim).rows, np.zeros(2 * len(cycle), np.int64)
+    blocks = np.zeros((-(-steps // BLOCK), rows, STEPS_A_ROW))
+    for block in blocks:
+        fill(generators.ctypes.data, block.ctypes.data, no_tunings.ctypes.data, 1, dim, dim)
+    return blocks[..., :BLOCK].swapaxes(1, 2).reshape(-1, rows)[:steps]
 
 
 def chain_noise(proposal, seed, chain, steps, dim=1):
-    """The standard steps (step, coordinate) and log-uniforms that one chain gets while sampling."""
-    fill = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(noise_function(proposal.family))
-    generators = np.ascontiguousarray(generator_states(seed, Purpose.SAMPLING, chain + 1)[chain].T)
-    shape, blocks = np.array([proposal.shape]), np.zeros((-(-steps // BLOCK), dim + 1, NOISE_PITCH))
-    for block in blocks:
-        fill(generators.ctypes.data, block.ctypes.data, 1, dim, shape.ctypes.data, 1)
-    noise = blocks[..., :BLOCK].swapaxes(1, 2).reshape(-1, dim + 1)[:steps]
-    return noise[:, :dim], noise[:, dim]
+    """A walk's standard steps (step, coordinate), and its log-uniforms."""
+    noise = cycle_noise((Walk(proposal),), seed, chain, steps, dim)
+    return noise[:, 1:], noise[:, 0]
 
 
 def contents(folder, results_only=True):

@@ -1,5 +1,6 @@
 """A result belongs to one run, a trace is what we wrote, and a file that someone has changed is never altered."""
 
+import contextlib
 import json
 import re
 import shlex
@@ -249,10 +250,13 @@ def format_of(folder):
 @pytest.mark.parametrize("folder", sorted(STOPPED.iterdir()), ids=lambda path: path.name)
 def test_a_stopped_run_of_format_1_goes_on(folder):
     shutil.copytree(folder, "old")
-    resumed, fresh = run("old/config.yaml", "old", resume=True), run("old/config.yaml", "fresh")
+    in_warm_up = folder.name == "warm_up"
+    with pytest.warns(Notice, match="saved in warm-up") if in_warm_up else contextlib.nullcontext():
+        resumed = run("old/config.yaml", "old", resume=True)
+    fresh = run("old/config.yaml", "fresh")
     np.testing.assert_allclose(load("old").cells[1].draws, fresh.cells[1].draws, atol=1e-9)
     assert resumed.summary["acceptance"].equals(fresh.summary["acceptance"])
-    assert format_of("old") == FORMAT_VERSION and not Path("old/earlier").exists()
+    assert format_of("old") == FORMAT_VERSION and Path("old/earlier").exists() == in_warm_up
 
 
 def test_a_folder_is_of_format_1_until_it_is_extended():

@@ -238,7 +238,7 @@ def test_runs_of_every_released_format_open_whole(folder):
 
 
 def test_a_broken_or_contested_compile_cache_costs_only_time(tmp_path):
-    script = "from rwmh_cli.compiler.jit import compile_source; assert compile_source('def entry(a): pass')"
+    script = "from rwmh_cli.compiler import jit, tracing; assert jit.compiled(tracing.trace(lambda: None, ''))"
 
     def start(cache):
         program = f"import os; os.environ['RWMH_CACHE_DIR'] = {str(cache)!r}; {script}"
@@ -248,7 +248,7 @@ def test_a_broken_or_contested_compile_cache_costs_only_time(tmp_path):
     assert [process.wait() for process in [start(tmp_path), start(tmp_path), start(blocked)]] == [0, 0, 0]
     (cached,) = tmp_path.glob("*.o")
     whole = cached.read_bytes()
-    cached.write_bytes(whole[:200])
+    cached.write_bytes(whole[:100])
     assert start(tmp_path).wait() == 0 and len(cached.read_bytes()) == len(whole)
 
 

@@ -3,16 +3,16 @@
 import math
 import re
 
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from support import FAULTS, compiled_log_density, study_from, target_of, write
+from support import FAULTS, compiled_log_density, kernel_of, study_from, target_of, write
 
 from rwmh_cli import InputError, sample
 from rwmh_cli.compiler.graph import evaluate
-from rwmh_cli.engine.source import write_program
 
 DATA = {"y": [1.5, 0.5, 2.5, 3], "n": [1, 0, 4, 2], "city": ["Tokyo", "Lima", "Oslo", "Lima"], "code": [10, 20, 30, 20]}
 PARAMETERS = {"beta": {"size": 3}, "sigma": {"lower": 0}, "alpha": {"by": "city"}}
@@ -121,7 +121,7 @@ def test_compiled_models_agree_with_scipy_for_few_and_many_rows(rows):
 
 def test_new_data_or_keywords_compile_nothing():
     def source(target):
-        return write_program(target_of(target), 1, True).source
+        return kernel_of(target_of(target)).loop
 
     sections = [{"data": {"y": np.arange(n)}, "parameters": ["m"], "model": "y ~ normal(m, 1)"} for n in (40, 90)]
     assert source(sections[0]) == source(sections[1])
@@ -361,5 +361,5 @@ def test_any_text_gives_a_model_or_a_clear_error(text):
     except InputError as error:
         assert str(error).startswith(("model, line", "data", "Inline data"))
     else:
-        compile(write_program(target, 8, True).source, "model", "exec")
+        llvm.parse_assembly(kernel_of(target).loop).verify()
         assert evaluate(target.log_density, np.ones((2, target.dim))).shape == (2, 1)

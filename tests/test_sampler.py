@@ -44,8 +44,8 @@ def test_normal_steps_have_their_closed_form_acceptance_and_the_right_variance()
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_simulations_agree_with_the_reference_table(family, reference):
-    expected = pl.read_csv(reference / "normal_1d.csv").filter(family=family)
+def test_simulations_agree_with_the_reference_table(family, computed):
+    expected = pl.read_csv(computed / "normal_1d.csv").filter(family=family)
     settings = {"proposal": family, "scales": expected["scale"], "chains": 16, "iterations": 200_000, "traces": "none"}
     runs = [sample(**settings, seed=seed).summary for seed in range(12)]
     columns = {"acceptance": expected["acceptance"], "esjd": expected["esjd"], "efficiency": 1 / expected["iact"]}

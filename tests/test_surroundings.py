@@ -104,7 +104,11 @@ def test_a_signal_stops_the_run_whatever_a_library_does_with_it(fate):
 def test_a_signal_does_not_wait_for_the_compiler(tmp_path):
     run(STUDY | {"iterations": 50}, "outputs/s")
     write("s.yaml", json.dumps(STUDY))
-    said = python(SIGNALLED.format(patch="jit._machine_code = endless"), code=130, RWMH_CACHE_DIR=str(tmp_path))
+    said = python(
+        SIGNALLED.format(patch="jit._machine_code, jit._LONG_MODULE = endless, 0"),
+        code=130,
+        RWMH_CACHE_DIR=str(tmp_path),
+    )
     assert said.endswith("rwmh run s.yaml\n") and "Compiling" in said and " left" not in said
 
 
@@ -137,26 +141,10 @@ def test_a_forked_pool_works_or_names_the_spawn_method():
     assert before == "2" and "get_context('spawn')" in after
 
 
-SQUARING = """
-import ctypes, numpy
-from rwmh_cli.compiler.jit import compile_source
-source = '''
-from rwmh_cli.compiler.simd import float_rows
-def entry(address):
-    rows = float_rows(address, 1)
-    rows[0] = rows[0] * rows[0]
-'''
-value = numpy.array([3.0])
-ctypes.CFUNCTYPE(None, ctypes.c_int64)(compile_source(source))(value.ctypes.data)
-print(value[0])
-"""
-
-
-def test_numbas_settings_do_not_reach_the_cache(tmp_path):
+def test_numbas_settings_do_no_harm(tmp_path):
+    script = "import rwmh_cli; print(rwmh_cli.sample(scales=1, seed=1).cells[0].acceptance)"
     hostile = {"NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "1", "NUMBA_BOUNDSCHECK": "1"}
-    for settings in (hostile, {}):
-        assert python(SQUARING, RWMH_CACHE_DIR=str(tmp_path), **settings).strip() == "9.0"
-    assert len(list(tmp_path.glob("*.o"))) == 1
+    assert len({python(script, RWMH_CACHE_DIR=str(tmp_path), **settings) for settings in (hostile, {})}) == 1
 
 
 @posix_only

@@ -1,4 +1,5 @@
 import ctypes
+from functools import cache
 
 import numpy as np
 import pytest
@@ -6,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from rwmh_cli.compiler.jit import compile_source
+from rwmh_cli.compiler import jit, vecmath
+from rwmh_cli.compiler.lanes import Rows
+from rwmh_cli.compiler.tracing import loop, trace
 
 # Each with NumPy's answer, and the absolute error allowed on top of four units in the last place.
 FUNCTIONS = {
@@ -44,18 +47,20 @@ SPECIAL = [
 ]
 
 
+@cache
+def compiled_function(name, width):
+    def entry(given, results, count):
+        for index in loop(0, count):
+            Rows(results, width)[index] = eval(name, vars(vecmath) | {"x": Rows(given, width)[index]})
+
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)(jit.compiled(trace(entry, "ppi")))
+
+
 def compiled(name, values, width=8):
-    body = "".join(f"        out[{row} * count + i] = {call}\n" for row, call in enumerate(FUNCTIONS))
-    source = (
-        "from rwmh_cli.compiler.simd import *\nfrom rwmh_cli.compiler.vecmath import *\ndef entry(given, results, "
-        f"count):\n    out = float_rows(results, {width})\n    for i in range(count):\n        x = float_rows(given, "
-        f"{width})[i]\n{body}"
-    )
     padded = np.resize(np.array(values, float), -(-len(values) // width) * width)
-    out = np.empty((len(FUNCTIONS), len(padded)))
-    function = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)(compile_source(source))
-    function(padded.ctypes.data, out.ctypes.data, len(padded) // width)
-    return out[list(FUNCTIONS).index(name), : len(values)]
+    out = np.empty(len(padded))
+    compiled_function(name, width)(padded.ctypes.data, out.ctypes.data, len(padded) // width)
+    return out[: len(values)]
 
 
 @pytest.mark.parametrize("name", ACROSS_THE_RANGE)

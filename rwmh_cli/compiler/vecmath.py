@@ -1,19 +1,23 @@
 """Branch-free elementary functions, for compiled code that works on many lanes at once.
 
 The system's exp and log are scalar calls, which take five times as long. The functions here are built from a few
-primitives. In Python those are NumPy's; in compiled code `simd` makes each one instruction.
+primitives. On arrays those are NumPy's; on traced lanes each is one instruction.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+
+from rwmh_cli.compiler.lanes import BITS, FLOAT, Lanes, from_system_library, intrinsic, select
 
 Number = Any  # a float, an array, or a vector of lanes in compiled code
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then sits in the low bits
-_ONE_BITS = 0x3FF0000000000000
+ONE_BITS = 0x3FF0000000000000
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _TWO_52_BITS = 0x4330000000000000
 _FRACTION_BITS = (1 << 52) - 1
@@ -38,48 +42,45 @@ _ERFCX = (
 _TURNS = (0.15915494039654732, 2.6953480003477637e-09, 1.7916237000301966e-17, 2.77735701037504e-25, 2.545416e-33)
 
 
-def where(condition: Number, chosen: Number, otherwise: Number) -> Number:
-    return np.where(condition, chosen, otherwise)
+def _primitive(on_arrays: Callable[..., Number], on_lanes: Callable[..., Number]) -> Callable[..., Number]:
+    def function(*operands: Number) -> Number:
+        is_traced = any(isinstance(operand, Lanes) for operand in operands)
+        return on_lanes(*operands) if is_traced else on_arrays(*operands)
+
+    return function
 
 
-def fma(a: Number, b: Number, c: Number) -> Number:
-    """a * b + c, fused where the processor can. Nothing else is fused, so every vector width gives the same bits."""
-    return a * b + c
-
-
-def sqrt(x: Number) -> Number:
-    return np.sqrt(x)
-
-
-def floor(x: Number) -> Number:
-    return np.floor(x)
-
-
-def atan(x: Number) -> Number:
-    return np.arctan(x)
-
-
-def erfc(x: Number) -> Number:
+def _erfc(x: Number) -> Number:
     from scipy import special
 
     return special.erfc(x)
 
 
-def to_bits(x: Number) -> Number:
-    return np.asarray(x, np.float64).view(np.uint64)
-
-
-def from_bits(bits: Number) -> Number:
-    return np.asarray(bits, np.uint64).view(np.float64)
+where = _primitive(np.where, select)
+# a * b + c, fused where the processor can. Nothing else is fused, so every vector width gives the same bits.
+fma = _primitive(lambda a, b, c: a * b + c, partial(intrinsic, "fmuladd"))
+sqrt = _primitive(np.sqrt, partial(intrinsic, "sqrt"))
+floor = _primitive(np.floor, partial(intrinsic, "floor"))
+atan = _primitive(np.arctan, partial(from_system_library, "atan"))
+erfc = _primitive(_erfc, partial(from_system_library, "erfc"))
+to_bits = _primitive(lambda x: np.asarray(x, np.float64).view(np.uint64), lambda x: x.reinterpreted(BITS))
+from_bits = _primitive(
+    lambda bits: np.asarray(bits, np.uint64).view(np.float64), lambda bits: bits.reinterpreted(FLOAT)
+)
 
 
 def polynomial(x: Number, coefficients: tuple[float, ...]) -> Number:
-    return np.polyval(coefficients, x)
+    return reduce(lambda total, coefficient: fma(total, x, coefficient), coefficients)
+
+
+def maximum(a: Number, b: Number) -> Number:
+    """NaN if either is."""
+    return where(a < b, b, where(b == b, a, b))
 
 
 def log_normal_range(x: Number, extra_exponent: Number) -> Number:
     """log(x * 2^extra_exponent), for x positive, finite and not subnormal."""
-    shifted = to_bits(x) + (_ONE_BITS - _SQRT_HALF_BITS)
+    shifted = to_bits(x) + (ONE_BITS - _SQRT_HALF_BITS)
     exponent = from_bits((shifted >> 52) | _TWO_52_BITS) - (2.0**52 + 1023.0 - extra_exponent)
     f = from_bits((shifted & _FRACTION_BITS) + _SQRT_HALF_BITS) - 1.0
     s = f / (2.0 + f)
@@ -185,6 +186,14 @@ def cos_sin(x: Number) -> tuple[Number, Number]:
     for k in range(3, -1, -1):
         turns += _fraction(low * _TURNS[k]) + _fraction(high * _TURNS[k])
     return cos_sin_turn(turns)
+
+
+def cos(x: Number) -> Number:
+    return cos_sin(x)[0]
+
+
+def sin(x: Number) -> Number:
+    return cos_sin(x)[1]
 
 
 def lgamma(x: Number) -> Number:

@@ -1,198 +1,136 @@
-"""The state of a set of chains, and the jobs that move it."""
+"""The state of a set of chains. It is stored in tiles for the compiled code, and read as (scale, chain, ...) arrays."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.engine import layout
-from rwmh_cli.engine.compiled import state_rows
-from rwmh_cli.engine.job import Job, Kernel, Record, aligned_zeros
-from rwmh_cli.engine.layout import ACCEPTED_SLOTS, BLOCK, LOGP, MOMENT_SLOTS, MOVED, POINT, SCALE, STREAMS
-from rwmh_cli.engine.source import MANY_ROWS, rows_of_data, write_program
+from rwmh_cli.arrays import Floats
+from rwmh_cli.engine.density import has_many_rows
+from rwmh_cli.engine.layout import BLOCK, Layout, history_layout, pitch_for, state_layout
 from rwmh_cli.engine.streams import Purpose, generator_states
 from rwmh_cli.engine.sums import Snapshots, Sums
-from rwmh_cli.engine.tiling import tile_lanes
-from rwmh_cli.moves.families import Proposal
+from rwmh_cli.engine.tiling import Tiling, tile_lanes
+from rwmh_cli.moves.move import Cycle
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target
+
+_POINTS = ("free", "values", "centres", "sums", "squares")  # fields that have a row a coordinate
+_TOTALS = ("accepted", "jumps", "invalid", "sums", "squares")
 
 
 @dataclass
 class Chains:
-    """Plain data, laid out (tile, vector, row, lane), which is all that a checkpoint needs of the chains."""
-
-    state: Floats
+    tiling: Tiling
+    layout: Layout
+    dim: int
+    state: Floats  # (tile, vector, row, lane)
+    tunings: list[Floats | None]  # one a move
     generators: np.ndarray | None = None
-    history: Floats | None = None
+    history: Floats | None = None  # as the state
     steps: int = 0
 
-
-def history_rows(dim: int, steps: int) -> int:
-    return ACCEPTED_SLOTS + 2 * dim * (MOMENT_SLOTS + (steps // BLOCK).bit_length())
-
-
-class Engine:
-    """Chains on one target with one family, at some number of scales. Arrays in and out are (scale, chain, ...)."""
-
-    def __init__(self, target: Target, proposal: Proposal, scales: int, chains: int, free_scale: bool) -> None:
-        self.target, self.dim = target, target.dim
-        self.transformed = free_scale and any(parameter.constrained for parameter in target.parameters)
+    @classmethod
+    def blank(cls, target: Target, cycle: Cycle, scales: int, chains: int, free_scale: bool) -> "Chains":
+        """With `free_scale`, bounded parameters move on their log or logit scale."""
         python = target.log_density if isinstance(target.log_density, PythonDensity) else None
-        one_at_a_time = python is not None or rows_of_data(target) >= MANY_ROWS
-        self.tiling = tile_lanes(scales, chains, self.dim, one_at_a_time, python is not None and python.vectorized)
-        self.kernel = Kernel(
-            write_program(target, self.tiling.width, self.transformed),
-            target.names,
-            self.transformed,
-            self.tiling.width,
-            self.tiling.chains_a_tile,
-            proposal.family.name,
-            proposal.shape,
-            python,
-        )
-        self._values = POINT + self.dim * self.transformed
-        self._centres = POINT + 2 * self.kernel.point_rows
+        one_at_a_time = python is not None or has_many_rows(target)
+        tiling = tile_lanes(scales, chains, target.dim, one_at_a_time, python is not None and python.vectorized)
+        transformed = free_scale and any(parameter.constrained for parameter in target.parameters)
+        pitch = pitch_for(target.dim)
+        layout = state_layout(pitch, transformed, [move.state_rows(pitch) for move in cycle])
+        return cls(tiling, layout, target.dim, tiling.zeros(layout.rows), [None] * len(cycle))
 
-    def place(self, points: Floats) -> Chains:
-        """Chains at the given points, on the scale that they move on. One step of zero then finds their density."""
-        tiling = self.tiling
-        state = aligned_zeros(tiling.tiles, tiling.vectors, state_rows(self.dim, self.transformed), tiling.width)
-        chains = Chains(state)
-        self._write(chains, POINT, points)
-        state[:, :, LOGP] = -np.inf
-        return chains
+    def __getitem__(self, field: str) -> Floats:
+        """A copy of a field of the state. One that is a single number for each chain has no third axis."""
+        return self.tiling.read(self.state[:, :, self._rows(field)])
 
-    def begin(self, chains: Chains, seed: int, purpose: Purpose) -> None:
-        """Switches to the streams of another purpose, and starts the counts and sums afresh."""
-        streams = generator_states(seed, purpose, self.tiling.chains)[self.tiling.noise_chains]
-        side_by_side = streams.transpose(0, 2, 1, 3).reshape(self.tiling.tiles, -1, STREAMS, 4)
-        chains.generators = np.ascontiguousarray(side_by_side.swapaxes(2, 3))
-        chains.steps, chains.history = 0, None
-        state = chains.state
-        state[:, :, layout.ACCEPTED : LOGP] = 0
-        state[:, :, self._centres : self._centres + self.dim] = state[:, :, self._values : self._values + self.dim]
-        state[:, :, self._centres + self.dim :] = 0
+    def __setitem__(self, field: str, values: Floats | float) -> None:
+        self.tiling.write(self.state[:, :, self._rows(field)], values)
 
-    def make_room_for_sums(self, chains: Chains, steps: int) -> None:
-        rows, old = history_rows(self.dim, steps), chains.history
-        if old is None or old.shape[2] < rows:
-            chains.history = aligned_zeros(*chains.state.shape[:2], rows, self.tiling.width)
-            if old is not None:
-                chains.history[:, :, : old.shape[2]] = old
+    def _rows(self, field: str) -> slice | int:
+        first, rows = self.layout.fields[field]
+        if field in _POINTS:
+            return slice(first, first + min(rows, self.dim))
+        return slice(first, first + rows) if field.startswith("of_move") else first
 
-    def jobs(self, chains: Chains, stop: int, parts: int, factor: Floats | None, record: Record | None) -> list[Job]:
-        """Up to `parts` jobs that share the tiles between them."""
-        parts = min(parts, self.tiling.tiles)
-        shares = [
-            slice(self.tiling.tiles * part // parts, self.tiling.tiles * (part + 1) // parts) for part in range(parts)
-        ]
-        return [
-            Job(
-                self.kernel,
-                chains.state[share],
-                None if chains.history is None else chains.history[share],
-                None if chains.generators is None else chains.generators[share],
-                factor,
-                chains.steps,
-                stop,
-                record and replace(record, slots=record.slots[share]),
-            )
-            for share in shares
-        ]
+    @property
+    def points(self) -> Floats:
+        """All that `go_to` needs to put a chain where one of these is."""
+        return self.rows(range(self.layout["proposal"]))
 
-    @cached_property
-    def point_record(self) -> Ints:
-        """The rows of a step's record that hold the point, on the scale that it moves on."""
-        return np.arange(self.dim) + POINT - LOGP
+    def go_to(self, points: Floats) -> None:
+        self.tiling.write(self.state[:, :, : self.layout["proposal"]], points)
 
-    @cached_property
-    def value_record(self) -> Ints:
-        """The rows that hold the point in its own units."""
-        return np.arange(self.dim) + self._values - LOGP
-
-    @cached_property
-    def trace_record(self) -> Ints:
-        """The values, and then the rows that `trace_columns` needs."""
-        jacobian = [self._values + self.dim - LOGP] * self.transformed
-        return np.concatenate([self.value_record, [0, MOVED - LOGP, *jacobian]])
-
-    def trace_columns(self, recorded: Floats) -> tuple[Floats, Floats, Floats]:
-        """The points, their log-density in their own units, and whether each was just accepted."""
-        logp = recorded[..., self.dim] + self.kernel.program.constant
-        return (
-            recorded[..., : self.dim],
-            logp - recorded[..., -1] if self.transformed else logp,
-            recorded[..., self.dim + 1],
-        )
-
-    def current(self, chains: Chains, record_rows: Ints) -> Floats:
+    def rows(self, rows: range) -> Floats:
         """What a record of the present state would hold."""
-        return self._read(chains.state[:, :, record_rows + LOGP])
+        return self.tiling.read(self.state[:, :, rows.start : rows.stop])
 
-    def points(self, chains: Chains) -> Floats:
-        return self.current(chains, self.point_record)
+    def begin(self, seed: int, purpose: Purpose) -> None:
+        """Switches to the streams of another purpose, and starts the counts and sums afresh."""
+        self.generators = self.tiling.tiled_generators(generator_states(seed, purpose, self.tiling.chains))
+        self.steps, self.history = 0, None
+        self.state[:, :, self._rows("centres")] = self.state[:, :, self._rows("values")]
+        for field in _TOTALS:
+            self.state[:, :, self._rows(field)] = 0
+        self.state[:, :, self.layout["of_move0"] :] = 0
 
-    def values(self, chains: Chains) -> Floats:
-        return self.current(chains, self.value_record)
+    def make_room_for_sums(self, steps: int) -> None:
+        rows, old = history_layout(pitch_for(self.dim), steps).rows, self.history
+        if old is None or old.shape[2] < rows:
+            self.history = self.tiling.zeros(rows)
+            if old is not None:
+                self.history[:, :, : old.shape[2]] = old
 
-    def logp(self, chains: Chains) -> Floats:
-        """Up to a constant, on the scale that the chains move on."""
-        return self._read(chains.state[:, :, LOGP])
-
-    def own_logp(self, chains: Chains) -> Floats:
-        """As a trace has it: with its constant, and in the parameters' own units."""
-        return self.trace_columns(self.current(chains, self.trace_record))[1]
-
-    def accepted(self, chains: Chains) -> Floats:
-        return self._read(chains.state[:, :, layout.ACCEPTED])
-
-    def jumps(self, chains: Chains) -> Floats:
-        """The sum of the squared jumps so far."""
-        return self._read(chains.state[:, :, layout.JUMPS])
-
-    def states(self, chains: Chains) -> Floats:
-        """All that `move` needs to put a chain where one of these is."""
-        return self._read(chains.state[:, :, LOGP : POINT + self.kernel.point_rows])
-
-    def move(self, chains: Chains, states: Floats) -> None:
-        self._write(chains, LOGP, states)
-
-    def set_scales(self, chains: Chains, scales: Floats) -> None:
-        self._write(chains, SCALE, scales[..., None])
-
-    def sums(self, chains: Chains) -> Sums:
-        assert chains.history is not None
-        state, history, dim = self._read(chains.state), self._read(chains.history), self.dim
-        lanes, batches = state.shape[:2], chains.steps // BLOCK
-        moments, levels = np.split(history[..., ACCEPTED_SLOTS:].reshape(*lanes, -1, 2, dim), [MOMENT_SLOTS], axis=2)
-        levels = levels[:, :, : batches.bit_length()]
-        centres, sums, squares = np.split(state[..., self._centres :], 3, axis=2)
+    def sums(self) -> Sums:
+        history, blocks = self._history(), self.steps // BLOCK
         return Sums(
-            chains.steps,
-            state[..., layout.ACCEPTED],
-            state[..., layout.JUMPS],
-            state[..., layout.INVALID],
-            centres,
-            sums,
-            squares,
-            _snapshots(history[..., :ACCEPTED_SLOTS], batches),
-            _snapshots(moments, batches),
-            levels[..., 0, :],
-            levels[..., 1, :],
+            steps=self.steps,
+            **{field: self[field] for field in (*_TOTALS, "centres")},
+            accepted_snapshots=_snapshots(history["accepted_snapshots"], blocks),
+            moment_snapshots=_snapshots(history["moment_snapshots"], blocks),
+            batch_sums=history["batches"][..., 0, :],
+            batch_squares=history["batches"][..., 1, :],
         )
 
-    def _read(self, tiled: Floats) -> Floats:
-        tile, vector, lane = self.tiling.places
-        return tiled[tile, vector, ..., lane]
+    def _history(self) -> dict[str, Floats]:
+        assert self.history is not None
+        history, pitch = self.tiling.read(self.history), pitch_for(self.dim)
+        arrays = {}
+        for name, (first, rows) in history_layout(pitch, self.steps).fields.items():
+            own = history[..., first : first + rows]
+            if name != "accepted_snapshots":
+                own = own.reshape(*own.shape[:2], rows // (2 * pitch), 2, pitch)[..., : self.dim]
+            arrays[name] = own
+        return arrays
 
-    def _write(self, chains: Chains, first_row: int, values: Floats) -> None:
-        rows = values.shape[-1]
-        by_lane = np.broadcast_to(values, (self.tiling.scales, self.tiling.chains, rows)).reshape(-1, rows)
-        chains.state[:, :, first_row : first_row + rows] = by_lane[self.tiling.sources].swapaxes(2, 3)
+    def saved(self) -> dict[str, np.ndarray]:
+        """Everything, by name, in a form that does not depend on the tiles or the layout."""
+        arrays = {field: self[field] for field in self.layout.fields if field != "proposal"}
+        arrays |= {f"tuning{index}": own for index, own in enumerate(self.tunings) if own is not None}
+        if self.generators is not None:
+            arrays["generators"] = self.tiling.generators_by_chain(self.generators)
+        if self.history is not None:
+            arrays |= self._history()
+        return arrays | {"steps": np.array(self.steps)}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        for field in self.layout.fields.keys() & arrays.keys():
+            self[field] = arrays[field]
+        self.tunings = [arrays.get(f"tuning{index}") for index in range(len(self.tunings))]
+        self.steps = int(arrays["steps"])
+        if "generators" in arrays:
+            self.generators = self.tiling.tiled_generators(arrays["generators"])
+        if "batches" in arrays:
+            self.make_room_for_sums(self.steps)
+            assert self.history is not None
+            pitch = pitch_for(self.dim)
+            for name, (first, rows) in history_layout(pitch, self.steps).fields.items():
+                own = arrays[name]
+                if name != "accepted_snapshots":
+                    own = np.pad(own, [(0, 0)] * 4 + [(0, pitch - self.dim)])
+                self.tiling.write(self.history[:, :, first : first + rows], own.reshape(*own.shape[:2], rows))
 
 
-def _snapshots(slots: Floats, batches: int) -> Snapshots:
-    doublings = (batches // slots.shape[2]).bit_length()
-    return Snapshots(slots[:, :, : batches >> doublings], BLOCK << doublings)
+def _snapshots(stored: Floats, blocks: int) -> Snapshots:
+    doublings = (blocks // stored.shape[2]).bit_length()
+    return Snapshots(stored[:, :, : blocks >> doublings], BLOCK << doublings)

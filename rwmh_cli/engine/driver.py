@@ -1,100 +1,151 @@
-"""Walks tiles through blocks of steps: makes the noise, runs each vector, and files records and batch sums."""
+"""The compiled function that walks tiles through blocks: it calls the noise and the loop, and files what they leave."""
 
+from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
-from numba.extending import register_jitable
+from rwmh_cli.compiler.lanes import BITS, Rows
+from rwmh_cli.compiler.tracing import Count, Pointer, as_long_as, choose, loop, smaller, trace, variable, when
+from rwmh_cli.engine.layout import ACCEPTED_SNAPSHOTS, BLOCK, MOMENT_SNAPSHOTS, history_layout
+from rwmh_cli.engine.streams import STREAMS, WORDS_A_GENERATOR
 
-from rwmh_cli.compiler.simd import call, floats, inlined, integers
-from rwmh_cli.engine.layout import ACCEPTED, ACCEPTED_SLOTS, BLOCK, LOGP, MOMENT_SLOTS, POINT, STREAMS
-from rwmh_cli.engine.noise import correlate
-
-
-@inlined
-def _snapshot(source: int, size: int, history: int, slots: int, batches: int, doublings: int) -> None:
-    """Stores running totals every 2^doublings batches. When the spacing doubles, every other snapshot is dropped."""
-    if batches & ((1 << doublings) - 1):
-        return
-    stored, totals, slot = floats(history), floats(source), (batches >> doublings) - 1
-    for i in range(size):
-        stored[slot * size + i] = totals[i]
-    if slot == slots - 1:
-        for i in range(slots // 2 * size):
-            stored[i] = stored[i + (i // size + 1) * size]
-
-
-@inlined
-def _close_batches(source: int, size: int, level: int, batches: int) -> None:
-    """Adds the squared sum of each batch that ends here, at lengths of 1, 2, 4, ... blocks."""
-    sums = floats(source)
-    while True:
-        marks, squares = floats(level), floats(level + 8 * size)
-        for i in range(size):
-            batch = sums[i] - marks[i]
-            marks[i] = sums[i]
-            squares[i] += batch * batch
-        if batches & 1:
-            return
-        batches >>= 1
-        level += 16 * size
+# The driver's one argument is a word for each of these. An address of 0 stands for none.
+ADDRESSES = (
+    *("fill_noise", "iterate", "data", "tunings", "state", "history", "generators"),
+    *("spare_generators", "noise", "log", "record", "slots"),
+)
+COUNTS = (
+    *("tiles", "vectors", "lanes", "noise_lanes", "dim", "pitch", "start", "stop"),
+    *("state_rows", "history_rows", "point_rows", "accepted_row", "sums_row"),
+    *("record_first_row", "record_rows", "record_capacity", "thin"),
+    *("next_draw", "next_draw_step"),  # the place in the record to fill, and the step that its state follows
+)
+_COPIES_A_ROUND = 4
 
 
-@inlined
-def _file_records(job: Any, slots: int, step: int, draw: int, count: int) -> None:
-    """Copies `count` thinned steps from the log, from a step of the block on, to [slot][draw][row]."""
-    width, rows = job.width, job.record_row_count
-    pitch = (POINT - LOGP + job.point_rows) * width
-    stride = pitch * job.thin
-    for lane in range(width):
-        slot = integers(slots)[lane]
-        if slot >= 0:
-            out = floats(job.record + 8 * (slot * job.record_capacity + draw) * rows)
-            log, picked = floats(job.log + 8 * (step * pitch + lane)), integers(job.record_rows)
-            if rows == 1:  # worth its own loop: this is a sixth of a lone chain's time
-                offset = picked[0] * width
-                for i in range(count):
-                    out[i] = log[i * stride + offset]
-            else:
-                for i in range(count):
-                    for row in range(rows):
-                        out[i * rows + row] = log[i * stride + picked[row] * width]
+@cache
+def driver_module(width: int) -> str:
+    def advance(words: Pointer) -> None:
+        fields: dict[str, Any] = {name: words[position] for position, name in enumerate(ADDRESSES + COUNTS)}
+        has = SimpleNamespace(**{name: fields[name] != 0 for name in ("generators", "history")})
+        job = SimpleNamespace(**fields | {name: Pointer.to(fields[name]) for name in ADDRESSES}, has=has, width=width)
+        for tile in loop(0, job.tiles):
+            _advance_tile(job, tile)
+
+    return trace(advance, "p")
 
 
-@register_jitable(inline="always")
-def advance(job: Any) -> None:
-    """Takes every tile of a job from step `start` to step `stop`. Addresses are in bytes."""
-    dim, row = job.dim, 8 * job.width
-    sums_row = POINT + 2 * job.point_rows + dim
-    for tile in range(job.tiles):
-        generators = job.generators + tile * 32 * STREAMS * job.noise_lanes
-        step, draw, due = job.start, job.record_first, job.record_step
-        accepted_doublings = moment_doublings = 0
-        while step < job.stop:
-            first = step & (BLOCK - 1)
-            last = min(BLOCK, first + job.stop - step)
-            block_start = step - first
-            step = block_start + last
-            if job.fill_noise:
-                call(job.fill_noise, (generators, job.noise, job.noise_lanes, dim, job.shape, int(last == BLOCK)))
-            if job.factor:
-                correlate(job.noise, job.noise_lanes, dim, job.factor, job.band)
-            count = min((step - due) // job.thin + 1, job.record_capacity - draw) if due <= step else 0
-            batches = step // BLOCK
-            while batches > ACCEPTED_SLOTS << accepted_doublings:
-                accepted_doublings += 1
-            while batches > MOMENT_SLOTS << moment_doublings:
-                moment_doublings += 1
-            for vector in range(tile * job.vectors, (tile + 1) * job.vectors):
-                state, slots = job.state + vector * (sums_row + 2 * dim) * row, job.slots + vector * row
-                # A vector's first lane is recorded whenever any of its lanes is.
-                log = job.log if count > 0 and integers(slots)[0] >= 0 else 0
-                call(job.metropolis, (state, job.noise, log, first, last, dim, job.data))
-                if log:
-                    _file_records(job, slots, due - block_start - 1, draw, count)
-                if last == BLOCK and job.history:
-                    history, sums = job.history + vector * job.history_rows * row, state + sums_row * row
-                    moments = history + ACCEPTED_SLOTS * row
-                    _snapshot(state + ACCEPTED * row, job.width, history, ACCEPTED_SLOTS, batches, accepted_doublings)
-                    _snapshot(sums, 2 * dim * job.width, moments, MOMENT_SLOTS, batches, moment_doublings)
-                    _close_batches(sums, dim * job.width, moments + MOMENT_SLOTS * 2 * dim * row, batches)
-            draw += count
-            due += count * job.thin
+def _advance_tile(job: Any, tile: Count) -> None:
+    step, draw, due = variable(job.start), variable(job.next_draw), variable(job.next_draw_step)
+    accepted_doublings, moment_doublings = variable(0), variable(0)
+    with as_long_as(lambda: step[0] < job.stop):
+        first = step[0] & (BLOCK - 1)
+        block_start = step[0] - first
+        last = smaller(BLOCK, job.stop - block_start)
+        step[0] = block_start + last
+        with when(job.has.generators):
+            _make_noise(job, tile, last)
+
+        draws = variable(0)
+        with when(due[0] <= step[0]):
+            draws[0] = smaller((step[0] - due[0]) // job.thin + 1, job.record_capacity - draw[0])
+        blocks = step[0] // BLOCK
+        for doublings, snapshots in ((accepted_doublings, ACCEPTED_SNAPSHOTS), (moment_doublings, MOMENT_SNAPSHOTS)):
+            with as_long_as(lambda: blocks > snapshots << doublings[0]):  # noqa: B023
+                doublings[0] += 1
+
+        for vector in loop(tile * job.vectors, (tile + 1) * job.vectors):
+            state, slots = Rows(job.state, job.width) + vector * job.state_rows, job.slots + vector * job.width
+            # A vector's first lane is recorded whenever any of its lanes is.
+            logged = variable(0)
+            with when(draws[0] > 0):
+                logged[0] = choose(slots[0] >= 0, draws[0], 0)
+            first_logged = choose(logged[0] > 0, due[0] - block_start - 1, -1)
+            job.iterate(
+                state.pointer,
+                job.noise,
+                job.log,
+                job.data,
+                job.tunings,
+                first,
+                last,
+                first_logged,
+                job.thin,
+                job.dim,
+                job.pitch,
+            )
+            with when(logged[0] > 0):
+                _file_draws(job, slots, draw[0], logged[0])
+            with when(last == BLOCK), when(job.has.history):
+                history = Rows(job.history, job.width) + vector * job.history_rows
+                _file_totals(job, state, history, blocks, accepted_doublings[0], moment_doublings[0])
+        draw[0] += draws[0]
+        due[0] += draws[0] * job.thin
+
+
+def _make_noise(job: Any, tile: Count, last: Count) -> None:
+    """A block that is left half used is made from a copy of the generators, so that it can be made again."""
+    rows = WORDS_A_GENERATOR * job.noise_lanes
+    generators = Rows(job.generators, STREAMS, BITS) + tile * rows
+    arguments = job.noise, job.tunings, job.noise_lanes, job.dim, job.pitch
+    with when(last == BLOCK):
+        job.fill_noise(generators.pointer, *arguments)
+    with when(last < BLOCK):
+        _copy(generators, Rows(job.spare_generators, STREAMS, BITS), rows)
+        job.fill_noise(job.spare_generators, *arguments)
+
+
+def _file_draws(job: Any, slots: Pointer, draw: Count, count: Count) -> None:
+    """From the log, which is [entry][row][lane], to the record, which is [slot][draw][row]."""
+    entry_words = job.point_rows * job.width
+    for lane in loop(0, job.lanes):
+        with when(slots[lane] >= 0):
+            source = job.log + (job.record_first_row * job.width + lane)
+            out = job.record + (slots[lane] * job.record_capacity + draw) * job.record_rows
+            with when(job.record_rows == 1):  # worth a loop of its own: this is a sixth of a lone chain's time
+                _gather(source, entry_words, out, count)
+            with when(job.record_rows > 1):
+                for entry in loop(0, count):
+                    _gather(source + entry * entry_words, job.width, out + entry * job.record_rows, job.record_rows)
+
+
+def _gather(source: Pointer, stride: Count, out: Pointer, count: Count) -> None:
+    whole_rounds = count & -_COPIES_A_ROUND
+    for first in loop(0, whole_rounds, _COPIES_A_ROUND):
+        for k in range(_COPIES_A_ROUND):
+            out[first + k] = source[(first + k) * stride]
+    for k in loop(whole_rounds, count):
+        out[k] = source[k * stride]
+
+
+def _file_totals(
+    job: Any, state: Rows, history: Rows, blocks: Count, accepted_doublings: Count, moment_doublings: Count
+) -> None:
+    layout, sums = history_layout(job.pitch, 0), state + job.sums_row
+    accepted, moments = history + layout["accepted_snapshots"], history + layout["moment_snapshots"]
+    _snapshot(state + job.accepted_row, 1, accepted, ACCEPTED_SNAPSHOTS, blocks, accepted_doublings)
+    _snapshot(sums, 2 * job.pitch, moments, MOMENT_SNAPSHOTS, blocks, moment_doublings)
+    # A batch of 2^level blocks ends here if that divides the count of blocks.
+    level = variable(0)
+    with as_long_as(lambda: blocks & ((1 << level[0]) - 1) == 0):
+        marks = history + (layout["batches"] + level[0] * 2 * job.pitch)
+        for k in loop(0, job.pitch):
+            batch = sums[k] - marks[k]
+            marks[k] = sums[k]
+            marks[job.pitch + k] += batch * batch
+        level[0] += 1
+
+
+def _snapshot(totals: Rows, rows: Count, stored: Rows, snapshots: int, blocks: Count, doublings: Count) -> None:
+    """Stores running totals every 2^doublings blocks. When the spacing doubles, every other snapshot is dropped."""
+    with when(blocks & ((1 << doublings) - 1) == 0):
+        place = (blocks >> doublings) - 1
+        _copy(totals, stored + place * rows, rows)
+        with when(place == snapshots - 1):
+            for kept in loop(0, (place + 1) // 2):
+                _copy(stored + (2 * kept + 1) * rows, stored + kept * rows, rows)
+
+
+def _copy(source: Rows, out: Rows, rows: Count) -> None:
+    for row in loop(0, rows):
+        out[row] = source[row]

@@ -1,30 +1,82 @@
-"""The memory layout that Python and the compiled code agree on."""
+"""Where everything is in a vector's memory. Python and the compiled code both ask here, and nowhere else.
 
-import numpy as np
+The memory is rows of lanes, one lane a chain. `pitch` is the number of rows that a point takes: its dimension or,
+for a long point, the next multiple of 8. It may be a traced integer, so that one compiled loop serves every dimension.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rwmh_cli.compiler.lowering import LONG_VECTOR, PACK
+from rwmh_cli.compiler.tracing import Count
 
 BLOCK = 32  # steps whose noise is made at once; also the shortest batch of the running sums
-STREAMS = 16  # generators a chain: step t of a block takes its noise from generator t % 16
-NOISE_PITCH = BLOCK + 1  # noise is [coordinate][step][lane]; the spare step keeps rows off one cache set
+ACCEPTED_SNAPSHOTS, MOMENT_SNAPSHOTS = 32, 8  # at most; when they are used up, every other one is dropped
 
-# A vector's state is rows of lanes. After these come the point, the proposal, and a row a coordinate each of
-# centres, sums and sums of squares. A record of one step is the rows from LOGP to the end of the point.
-SCALE, ACCEPTED, JUMPS, INVALID, LOGP, MOVED, POINT = range(7)
 
-# A vector's history: snapshots of its accepted count, snapshots of its sums and squares, and then for each batch
-# length the sums at the last batch's end and the sum of squared batch sums.
-ACCEPTED_SLOTS = 32
-MOMENT_SLOTS = 8
+class Field(NamedTuple):
+    first: Count
+    rows: Count
 
-# The driver's one argument. Functions and arrays are given by address, and 0 stands for none.
-JOB = np.dtype(
-    [
-        (name, np.int64)
-        for name in (
-            *("fill_noise", "shape", "factor", "band", "metropolis", "data"),
-            *("tiles", "vectors", "width", "noise_lanes", "dim", "point_rows", "history_rows"),
-            *("state", "history", "generators", "noise", "log", "start", "stop"),
-            *("record", "slots", "record_rows", "record_row_count", "record_capacity"),
-            *("record_first", "record_step", "thin"),  # the next draw to fill, and the step that it follows
-        )
-    ]
-)
+
+class Layout:
+    """Named fields, one after another."""
+
+    def __init__(self, **sizes: Count) -> None:
+        self.fields: dict[str, Field] = {}
+        self.rows: Count = 0
+        for name, size in sizes.items():
+            self.fields[name] = Field(self.rows, size)
+            self.rows = self.rows + size
+
+    def __getitem__(self, name: str) -> Count:
+        return self.fields[name].first
+
+
+def pack_for(dim: int) -> int:
+    """How many coordinates one instruction takes."""
+    return PACK if dim >= LONG_VECTOR else 1
+
+
+def pitch_for(dim: int) -> int:
+    return dim + -dim % pack_for(dim)
+
+
+def _point(pitch: Count, transformed: bool) -> dict[str, Count]:
+    return {
+        "free": pitch if transformed else 0,  # on the scale that the chain moves on, where that is not its own
+        "log_jacobian": 1,
+        "moved": 1,  # whether the last iteration accepted anything
+        "logp": 1,  # with the Jacobian, and without the density's constant
+        "values": pitch,
+    }
+
+
+def point_layout(pitch: Count, transformed: bool) -> Layout:
+    """Of the present point, a proposal, or an entry of the log. A record takes consecutive rows of it."""
+    return Layout(**_point(pitch, transformed))
+
+
+def state_layout(pitch: Count, transformed: bool, move_rows: Sequence[Count] = ()) -> Layout:
+    return Layout(
+        **_point(pitch, transformed),
+        proposal=point_layout(pitch, transformed).rows,
+        scale=1,
+        accepted=1,
+        jumps=1,  # the sum of their squares
+        invalid=1,  # proposals whose log-density was NaN
+        centres=pitch,  # the first state, from which the next two are measured so that a large mean costs no digits
+        sums=pitch,
+        squares=pitch,
+        **{f"of_move{index}": rows for index, rows in enumerate(move_rows)},
+    )
+
+
+def history_layout(pitch: Count, steps: int) -> Layout:
+    """What the driver keeps of the running totals, for chains of up to this length."""
+    return Layout(
+        accepted_snapshots=ACCEPTED_SNAPSHOTS,
+        moment_snapshots=MOMENT_SNAPSHOTS * 2 * pitch,  # of the sums and the squares
+        # For batches of 1, 2, 4, ... blocks: the sums at the last batch's end, and the sum of squared batch sums.
+        batches=(steps // BLOCK).bit_length() * 2 * pitch,
+    )

@@ -1,78 +1,77 @@
-"""A block of steps and log-uniforms, from SFC64 generators that run side by side."""
+"""The compiled function that makes a block of noise for a cycle of moves, from SFC64 generators side by side.
 
-from collections.abc import Callable
+The noise is laid out [row][step][lane], with each move's rows after those of the move before.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from rwmh_cli.compiler.simd import bit_rows, float_rows, inline_functions, inlined, splat
-from rwmh_cli.compiler.vecmath import Number, fma, from_bits, log_unit
-from rwmh_cli.engine.layout import BLOCK, NOISE_PITCH, STREAMS
-from rwmh_cli.moves import families as proposals
+from rwmh_cli.compiler.lanes import BITS, Lanes, Rows
+from rwmh_cli.compiler.tracing import Count, Integer, Pointer, loop, trace
+from rwmh_cli.compiler.vecmath import ONE_BITS, from_bits
+from rwmh_cli.engine.layout import BLOCK, Layout
+from rwmh_cli.engine.streams import STREAMS, WORDS_A_GENERATOR
+from rwmh_cli.moves.move import Cycle
 
-Generator = tuple[Number, Number, Number, Number]
-
-inline_functions(proposals)
+STEPS_A_ROW = BLOCK + 1  # the spare step keeps rows off one cache set
 
 
-@inlined
-def next_uniform(generator: Generator) -> tuple[Generator, Number]:
-    """One step of Doty-Humphrey's SFC64. The top 52 bits give the middle of one of 2^52 cells of (0, 1)."""
-    a, b, c, counter = generator
+def noise_layout(cycle: Cycle, pitch: Count) -> Layout:
+    return Layout(**{f"of_move{index}": move.noise_rows(pitch) for index, move in enumerate(cycle)})
+
+
+def tuning_of(tunings: Pointer, index: int) -> tuple[Rows, Integer]:
+    """A move's tuning and its size, from a table of their addresses and sizes."""
+    return Rows(Pointer.to(tunings[2 * index]), 1), tunings[2 * index + 1]
+
+
+@cache
+def noise_module(cycle: Cycle) -> str:
+    def fill(
+        generators: Pointer, noise: Pointer, tunings: Pointer, lanes: Integer, dim: Integer, pitch: Integer
+    ) -> None:
+        layout = noise_layout(cycle, pitch)
+        for index, move in enumerate(cycle):
+            own = noise + layout[f"of_move{index}"] * STEPS_A_ROW * lanes
+            move.draw(_Noise(Rows(generators, STREAMS, BITS), own, lanes, dim), *tuning_of(tunings, index))
+
+    return trace(fill, "pppiii")
+
+
+@dataclass
+class _Noise:
+    """Each of `lanes` vectors of generators makes 16 draws at a time: a pair fills a place in each half of a row."""
+
+    generators: Rows
+    memory: Pointer
+    lanes: Integer
+    dim: Count
+
+    def fill(self, first: Count, count: Count, uniforms: int, draw_pair: Callable[[Any], tuple[Any, Any]]) -> None:
+        for part in loop(0, self.lanes):
+            stored = self.generators + WORDS_A_GENERATOR * part
+            generator = [Rows.holding(stored[word]) for word in range(WORDS_A_GENERATOR)]
+            for row in loop(0, count):
+                out = Rows(self._row(first + row), STREAMS)
+                out[part], out[self.lanes + part] = draw_pair([_next_uniform(generator) for _ in range(uniforms)])
+            for word, held in enumerate(generator):
+                stored[word] = held[0]
+
+    def across_steps(self) -> Iterator[Callable[[Count], Rows]]:
+        for part in loop(0, self.lanes):
+            yield lambda row, part=part: Rows(self._row(row), BLOCK) + part  # type: ignore[misc]
+
+    def _row(self, row: Count) -> Pointer:
+        return self.memory + row * STEPS_A_ROW * self.lanes
+
+
+def _next_uniform(generator: list[Rows]) -> Lanes:
+    """One step of Doty-Humphrey's SFC64. The top 52 bits give the middle of one of 2^52 parts of (0, 1)."""
+    a, b, c, counter = (held[0] for held in generator)
     word = a + b + counter
-    uniform = from_bits((word >> 12) | 0x3FF0000000000000) - (1.0 - 2.0**-53)
-    return (b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + word, counter + 1), uniform
-
-
-@inlined
-def uniforms_2(generator: Generator) -> tuple[Generator, tuple[Number, ...]]:
-    generator, first = next_uniform(generator)
-    generator, second = next_uniform(generator)
-    return generator, (first, second)
-
-
-@inlined
-def uniforms_4(generator: Generator) -> tuple[Generator, tuple[Number, ...]]:
-    generator, first = uniforms_2(generator)
-    generator, second = uniforms_2(generator)
-    return generator, (first[0], first[1], second[0], second[1])
-
-
-@inlined
-def fill_noise(
-    uniforms: Callable[..., Any],
-    draw_pair: Callable[..., Any],
-    generators: int,
-    noise: int,
-    lanes: int,
-    dim: int,
-    shape: int,
-    advance: int,
-) -> None:
-    """Writes `dim` rows of standard steps and one of log-uniforms.
-
-    Without `advance` the generators stay as they were, so that a block left half-used can be made again.
-    """
-    shape_value = float_rows(shape, 1)[0]
-    for group in range(lanes):
-        words = bit_rows(generators, STREAMS) + 4 * group
-        generator = (words[0], words[1], words[2], words[3])
-        for k in range(dim):
-            generator, u = uniforms(generator)
-            out = float_rows(noise + 8 * k * NOISE_PITCH * lanes, STREAMS)
-            out[group], out[lanes + group] = draw_pair(u, shape_value)
-        generator, pair = uniforms_2(generator)
-        out = float_rows(noise + 8 * dim * NOISE_PITCH * lanes, STREAMS)
-        out[group], out[lanes + group] = log_unit(pair[0]), log_unit(pair[1])
-        if advance:
-            words[0], words[1], words[2], words[3] = generator
-
-
-@inlined
-def correlate(noise: int, lanes: int, dim: int, factor: int, band: int) -> None:
-    """Multiplies a block of steps, in place, by a lower-triangular matrix (`band` is dim) or a diagonal (it is 0)."""
-    pitch = 8 * NOISE_PITCH * lanes
-    for part in range(lanes):
-        for k in range(dim - 1, -1, -1):
-            row, total = float_rows(factor, 1) + k * band, splat(0.0, BLOCK)
-            for j in range(max(k - band, 0), k + 1):
-                total = fma(row[j], float_rows(noise + j * pitch, BLOCK)[part], total)
-            float_rows(noise + k * pitch, BLOCK)[part] = total
+    following = b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + word, counter + 1
+    for held, value in zip(generator, following, strict=True):
+        held[0] = value
+    return from_bits((word >> 12) | ONE_BITS) - (1.0 - 2.0**-53)

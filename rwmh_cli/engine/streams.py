@@ -5,7 +5,9 @@ from enum import IntEnum
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.engine.layout import STREAMS
+
+STREAMS = 16  # generators a chain: step t of a block takes its noise from generator t % 16
+WORDS_A_GENERATOR = 4
 
 
 class Purpose(IntEnum):
@@ -22,8 +24,8 @@ def _words(seed: int, key: tuple[int, int], shape: tuple[int, ...]) -> np.ndarra
 
 def generator_states(seed: int, purpose: Purpose, chains: int) -> np.ndarray:
     """SFC64 states shaped (chain, stream, word). A chain's do not depend on how many chains there are."""
-    states = _words(seed, (purpose, 0), (chains, STREAMS, 4))
-    states[..., 3] = 1
+    states = _words(seed, (purpose, 0), (chains, STREAMS, WORDS_A_GENERATOR))
+    states[..., -1] = 1  # its counter
     return states
 
 

@@ -8,7 +8,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from rwmh_cli.arrays import Ints
+from rwmh_cli.arrays import Floats, Ints, aligned_zeros
+from rwmh_cli.engine.streams import STREAMS, WORDS_A_GENERATOR
 
 _VECTOR = 8
 _WIDE_VECTOR = 32  # four independent vectors hide each other's latency, which bounds a one-dimensional chain
@@ -46,21 +47,40 @@ class Tiling:
         return np.where((scale < self.scales) & (chain < self.chains), scale * self.chains + chain, -1)
 
     @cached_property
-    def sources(self) -> Ints:
+    def _sources(self) -> Ints:
         """As `slots`, but padding repeats a real lane, so that it too holds a valid chain."""
         scale, chain = self._grid
         return np.minimum(scale, self.scales - 1) * self.chains + np.minimum(chain, self.chains - 1)
 
     @cached_property
-    def noise_chains(self) -> Ints:
-        """The chain behind each (tile, lane of noise)."""
-        return self.sources[:, 0, : self.chains_a_tile] % self.chains
-
-    @cached_property
-    def places(self) -> tuple[Ints, ...]:
+    def _places(self) -> tuple[Ints, ...]:
         """The tile, vector and lane of each (scale, chain)."""
         order = np.argsort(self.slots, axis=None, kind="stable")[-self.scales * self.chains :]
         return np.unravel_index(order.reshape(self.scales, self.chains), self.slots.shape)
+
+    def zeros(self, rows: int) -> Floats:
+        return aligned_zeros(self.tiles, self.vectors, rows, self.width)
+
+    def read(self, tiled: Floats) -> Floats:
+        """From (tile, vector, ..., lane) to (scale, chain, ...)."""
+        tile, vector, lane = self._places
+        return tiled[tile, vector, ..., lane]
+
+    def write(self, tiled: Floats, values: Floats | float) -> None:
+        rows = tiled.shape[2:-1]
+        by_lane = np.broadcast_to(values, (self.scales, self.chains, *rows)).reshape(self.scales * self.chains, *rows)
+        tiled[...] = by_lane[self._sources].swapaxes(2, -1)
+
+    def tiled_generators(self, by_chain: np.ndarray) -> np.ndarray:
+        """From (chain, stream, word) to (tile, part, word, 16), in which a tile's chains alternate along the lanes."""
+        streams = by_chain[self._sources[:, 0, : self.chains_a_tile] % self.chains]
+        alternating = streams.swapaxes(1, 2).reshape(self.tiles, -1, STREAMS, WORDS_A_GENERATOR)
+        return np.ascontiguousarray(alternating.swapaxes(2, 3))
+
+    def generators_by_chain(self, tiled: np.ndarray) -> np.ndarray:
+        streams = tiled.swapaxes(2, 3).reshape(self.tiles, STREAMS, self.chains_a_tile, WORDS_A_GENERATOR)
+        tile, _, lane = self._places
+        return streams[tile[0], :, lane[0]]
 
 
 def _power_of_two_from(count: int) -> int:

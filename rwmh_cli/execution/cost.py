@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from rwmh_cli.engine.chains import history_rows
-from rwmh_cli.engine.compiled import state_rows
+from rwmh_cli.engine.layout import history_layout, state_layout
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.plan import PREVIEW_PARAMETERS, PREVIEW_STATES, Group, Plan, row_bytes
 
@@ -44,7 +43,7 @@ def estimate_cost(plan: Plan) -> Cost:
 
 
 def _state_bytes(plan: Plan, dim: int) -> int:
-    values = plan.chains * (state_rows(dim, True) + history_rows(dim, plan.iteration_limit))
+    values = plan.chains * (state_layout(dim, True).rows + history_layout(dim, plan.iteration_limit).rows)
     if not plan.keeps_draws:
         values += PREVIEW_STATES * min(dim, PREVIEW_PARAMETERS)
     return 8 * plan.scale_count * values

@@ -4,8 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
-from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.engine.chains import Engine
+from rwmh_cli.arrays import Floats
+from rwmh_cli.engine.engine import Engine
 from rwmh_cli.execution.cost import require_memory
 from rwmh_cli.execution.plan import kept_draws
 
@@ -27,7 +27,7 @@ class StoredDraws(Protocol):
 
 
 class DrawSink(StoredDraws, Protocol):
-    rows: Ints  # of a step's record
+    rows: range  # of a point
     most_at_once: int  # draws a lane
 
     def expect(self, count: int) -> None:

@@ -10,22 +10,22 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.engine.chains import Chains, Engine
+from rwmh_cli.engine.chains import Chains
+from rwmh_cli.engine.engine import Engine, Executor
 from rwmh_cli.engine.job import Record
-from rwmh_cli.engine.mover import Executor, Mover
 from rwmh_cli.engine.streams import Purpose
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.assess import Assessment, Sampled
 from rwmh_cli.execution.draws import DrawSink
 from rwmh_cli.execution.plan import FIRST_CHECK, PREVIEW_PARAMETERS, PREVIEW_STATES, Group, Origin, Plan, kept_draws
 from rwmh_cli.execution.stopping import next_check
-from rwmh_cli.warmup.adaptation import Adaptation
 from rwmh_cli.warmup.burn_in import LONGEST, BurnIn
 from rwmh_cli.warmup.pilot import Pilot
 from rwmh_cli.warmup.starts import StartError, start_chains
+from rwmh_cli.warmup.tuning import Tuning
 from rwmh_cli.warmup.visits import next_visit, with_visit
 
-_STAGE_NAMES = {Pilot: "pilot run", BurnIn: "warm-up", Adaptation: "tuning"}
+_STAGE_NAMES = {Pilot: "pilot run", BurnIn: "warm-up", Tuning: "tuning"}
 
 
 @dataclass
@@ -33,9 +33,8 @@ class GroupState:
     chains: Chains
     exact_start: bool
     notes: list[str]
-    stage: Pilot | BurnIn | Adaptation | None = None  # None once sampling has begun
+    stage: Pilot | BurnIn | Tuning | None = None  # None once sampling has begun
     scales: Floats = field(default_factory=lambda: np.ones(1))
-    factor: Floats | None = None
     warmups: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     improper: bool = False
     visits: Floats | None = None  # None from an exact start
@@ -46,6 +45,11 @@ class GroupState:
     goal: int = FIRST_CHECK  # iterations, for an open-ended run
     stopped: bool = False
     converged: bool = False
+
+    @property
+    def factor(self) -> Floats | None:
+        """That a tuned walk's steps are multiplied by."""
+        return self.chains.tunings[0]
 
 
 class GroupRun:
@@ -60,15 +64,14 @@ class GroupRun:
         state: GroupState | None,
     ) -> None:
         self.plan, self.group, self._open_sink = plan, group, open_sink
-        self.engine = _engine(plan, group)
-        self._mover = Mover(self.engine, executor)
+        self.engine = _engine(plan, group, executor)
         self._sink: DrawSink | None = None
         self._expected = 0
         self._assessment: Assessment | None = None
-        self.state = state or _start(self.plan, self._mover)
+        self.state = state or _start(self.plan, self.engine)
         if state is None and plan.has_pilot:
-            self.engine.begin(self.state.chains, plan.seed, Purpose.PILOT)
-            self.state.stage = Pilot.begin(self._mover, self.state.chains, plan.target_acc)
+            self.state.chains.begin(plan.seed, Purpose.PILOT)
+            self.state.stage = Pilot.begin(self.state.chains, plan.target_acc)
         elif state is None:
             self._begin_warmup(np.ones(1) if plan.tunes else np.array(plan.scales))
 
@@ -119,8 +122,8 @@ class GroupRun:
         if self._assessment is None or self._assessment.iterations != state.chains.steps + 1:
             engine, chains = self.engine, state.chains
             sampled = Sampled(
-                sums=engine.sums(chains),
-                last=engine.values(chains),
+                sums=chains.sums(),
+                last=chains["values"],
                 logp=engine.own_logp(chains),
                 draws=self.sink,
                 thin=self.thin,
@@ -145,17 +148,14 @@ class GroupRun:
                 self._sample()
             return
         due = math.inf if state.visits is None or isinstance(stage, Pilot) else next_visit(state.visits)
-        if isinstance(stage, BurnIn):
-            stage.advance(self._mover, state.chains, due)
-        else:
-            stage.advance(self._mover, state.chains)
+        stage.advance(self.engine, state.chains, due)
         if state.chains.steps >= due:
             state.visits = with_visit(state.visits, self.engine, state.chains)
         if not stage.done:
             return
         if isinstance(stage, Pilot):
             if self.origin is not Origin.PILOT:
-                state.chains = _start(self.plan, self._mover).chains
+                state.chains = _start(self.plan, self.engine).chains
             self._begin_warmup(stage.scales)
         else:
             self._end_warmup(stage)
@@ -166,14 +166,14 @@ class GroupRun:
         if not (plan.tunes or plan.burns_in(state.exact_start)):
             self._begin_sampling()
             return
-        self.engine.begin(state.chains, plan.seed, Purpose.WARMUP)
+        state.chains.begin(plan.seed, Purpose.WARMUP)
         if plan.tunes:
-            state.stage = Adaptation.begin(self._mover, plan.warmup, plan.target_acc)
+            state.stage = Tuning.begin(self.engine, state.chains, plan.warmup, plan.target_acc)
         else:
-            self.engine.set_scales(state.chains, scales[:, None])
-            state.stage = BurnIn.begin(self._mover, state.chains, plan.warmup)
+            state.chains["scale"] = scales[:, None]
+            state.stage = BurnIn.begin(state.chains, plan.warmup)
 
-    def _end_warmup(self, stage: BurnIn | Adaptation) -> None:
+    def _end_warmup(self, stage: BurnIn | Tuning) -> None:
         state = self.state
         if isinstance(stage, BurnIn):
             state.warmups = stage.lengths
@@ -183,8 +183,7 @@ class GroupRun:
                     f"of {LONGEST:,} steps. The steps are too small for the start, or the target may be improper."
                 )
         else:
-            scale, state.factor = stage.proposal
-            state.scales, state.improper = np.array([scale]), stage.improper
+            state.scales, state.improper = np.array([stage.frozen_scale(state.chains)]), stage.improper
             state.warmups[:], state.settled = state.chains.steps, stage.settled
         self._begin_sampling()
 
@@ -193,16 +192,16 @@ class GroupRun:
         if state.visits is not None and state.stage is not None:
             state.visits = with_visit(state.visits, engine, state.chains)
         state.stage = None
-        engine.set_scales(state.chains, state.scales[:, None])
-        engine.begin(state.chains, self.plan.seed, Purpose.SAMPLING)
+        state.chains["scale"] = state.scales[:, None]
+        state.chains.begin(self.plan.seed, Purpose.SAMPLING)
         if not self.plan.keeps_draws:
             state.preview = np.zeros((len(state.scales), PREVIEW_STATES, min(engine.dim, PREVIEW_PARAMETERS)))
 
     def _sample(self) -> None:
         """One piece. The first also keeps the state that warm-up ended on."""
         state, chains, engine, sink, thin = self.state, self.state.chains, self.engine, self.sink, self.thin
-        stop = self._mover.next_stop(chains, self.iterations - 1)
-        engine.make_room_for_sums(chains, self.iterations - 1)
+        stop = engine.next_stop(chains, self.iterations - 1)
+        chains.make_room_for_sums(self.iterations - 1)
         if sink is None:
             assert state.preview is not None
             slots = engine.tiling.slots
@@ -216,9 +215,9 @@ class GroupRun:
             out, origin = sink.room(state.draws, stop // thin + 1 - state.draws)
             record = Record(out, engine.tiling.slots, sink.rows, origin, thin)
         if state.draws == 0:
-            first = engine.current(chains, record.rows)
+            first = chains.rows(record.rows)
             record.out[:, 0] = first.reshape(len(record.out), -1) if sink else first[:, 0]
-        self._mover.move(chains, stop, state.factor, record)
+        engine.advance(chains, stop, record)
         before, state.draws = state.draws, stop // thin + 1
         if sink and state.draws > before:
             sink.filled(before, record.out[:, before - record.origin : state.draws - record.origin], thin)
@@ -234,17 +233,21 @@ class GroupRun:
 
 def check_starts(plan: Plan, executor: Executor) -> None:
     """Raises what starting would, so that a bad start or target is found before a folder is touched."""
-    _start(plan, Mover(_engine(plan, plan.groups[0]), executor))
+    _start(plan, _engine(plan, plan.groups[0], executor))
 
 
-def _engine(plan: Plan, group: Group) -> Engine:
-    return Engine(group.target, group.proposal, plan.scale_count, plan.chains, plan.tunes)
+def blank_chains(plan: Plan, group: Group) -> Chains:
+    return Chains.blank(group.target, group.cycle, plan.scale_count, plan.chains, plan.tunes)
 
 
-def _start(plan: Plan, mover: Mover) -> GroupState:
+def _engine(plan: Plan, group: Group, executor: Executor) -> Engine:
+    return Engine(group.target, group.cycle, blank_chains(plan, group), executor)
+
+
+def _start(plan: Plan, engine: Engine) -> GroupState:
     try:
-        start = start_chains(mover, plan.given_starts(mover.engine.target), plan.seed)
+        start = start_chains(engine, plan.given_starts(engine.target), plan.seed)
     except StartError as error:
         raise InputError(f"{plan.start_place}: {error}") from None
-    visits = None if start.exact else with_visit(None, mover.engine, start.chains)
+    visits = None if start.exact else with_visit(None, engine, start.chains)
     return GroupState(start.chains, start.exact, list(start.notes), visits=visits)

@@ -12,6 +12,8 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.config.starts import given_starts, start_values
 from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.moves.families import Proposal
+from rwmh_cli.moves.move import Cycle
+from rwmh_cli.moves.walk import Walk
 from rwmh_cli.targets.target import Target
 from rwmh_cli.warmup.pilot import WIDE_SCALES
 
@@ -63,6 +65,11 @@ class Group:
     index: int
     target: Target
     proposal: Proposal
+
+    @property
+    def cycle(self) -> Cycle:
+        """What one iteration does."""
+        return (Walk(self.proposal),)
 
     @property
     def key(self) -> CellKey:

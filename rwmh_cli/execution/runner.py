@@ -7,8 +7,7 @@ from functools import partial
 from typing import Protocol
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.engine.chains import Engine
-from rwmh_cli.engine.mover import Executor
+from rwmh_cli.engine.engine import Engine, Executor
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import DrawSink, MemoryDraws
 from rwmh_cli.execution.group import GroupRun, GroupState

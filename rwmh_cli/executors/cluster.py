@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from rwmh_cli.arrays import aligned_copy
 from rwmh_cli.compiler.jit import processor
-from rwmh_cli.engine.job import Job, Kernel, aligned_copy, run_job
+from rwmh_cli.engine.job import Job, Kernel, run_job
 from rwmh_cli.errors import InputError
 from rwmh_cli.process.interrupts import Setback
 from rwmh_cli.process.notices import notify
@@ -21,7 +22,7 @@ from rwmh_cli.version import __version__
 
 _SECONDS_TO_CONNECT = 4
 _SECONDS_FOR_WORKERS = 3600  # a batch queue can be slow to start them
-_PACKAGES = ("numba", "llvmlite", "numpy")
+_PACKAGES = ("llvmlite", "numpy")
 _SEND_A_FILE = "Put it in a file, and give it as {python: 'file.py:function'}, which each worker loads for itself."
 
 

@@ -1,12 +1,14 @@
 """Parameters with bounds, and the maps between their own units and the free scale that tuned chains move on."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.arrays import Floats
-from rwmh_cli.compiler.graph import Value, parameters, total, where
+from rwmh_cli.arrays import Floats, Ints
+from rwmh_cli.compiler.graph import Expr, Value, parameters, total, where
 from rwmh_cli.language.functions import exp, inv_logit, log, log1p_exp
 
 RESERVED_NAMES = ("chain", "draw", "iteration", "logp", "accepted", "target")
@@ -59,24 +61,6 @@ class Parameter:
         below = (lower or (self.ordered and position > self.offset) for position in self.positions)
         return tuple(("identity", "log", "logit")[bounded + upper] for bounded in below)
 
-    def pieces(self, bounds: tuple[float, float]) -> list[tuple[int, int | None, Value | None, Value | None]]:
-        """(offset, size, lower, upper) for stretches bounded alike. An ordered element lies above the one before."""
-        lower, upper = (np.float64(bound) if math.isfinite(bound) else None for bound in bounds)
-        if not self.ordered or self.size is None or self.size < 2:
-            return [(self.offset, self.size, lower, upper)]
-        rest = self.size - 1
-        return [(self.offset, None, lower, upper), (self.offset + 1, rest, parameters(self.offset, rest), upper)]
-
-    def violations(self, strict: bool) -> Value:
-        """How many bounds the point breaks."""
-        count: Value = 0.0
-        for offset, size, lower, upper in self.pieces((self.lower, self.upper)):
-            value = parameters(offset, size)
-            for low, high in ((lower, value), (value, upper)):
-                if low is not None and high is not None:
-                    count = count + total(where(low < high if strict else low <= high, 0.0, 1.0))
-        return count
-
     def bounds_at(self, position: int, points: Floats) -> tuple[Floats | float | None, float | None]:
         """The mapped bounds of one element, given the elements before it."""
         lower, upper = (bound if math.isfinite(bound) else None for bound in self.mapped_bounds)
@@ -95,6 +79,48 @@ def describe_point(names: tuple[str, ...], point: Floats) -> str:
 
 def numbered(size: int) -> tuple[str, ...]:
     return tuple(map(str, range(1, size + 1)))
+
+
+def coordinates_at(positions: Ints) -> Expr:
+    """A scalar for one position, and a vector for more."""
+    if len(positions) == 1 or (np.diff(positions) == 1).all():
+        return parameters(int(positions[0]), len(positions) if len(positions) > 1 else None)
+    return Expr("gather", (), len(positions), positions)
+
+
+def bounded_alike(declared: tuple[Parameter, ...], mapped: bool) -> Iterator[tuple[Ints, Value | None, Value | None]]:
+    """Positions with their lower and upper bounds, gathered by kind so that any number of parameters makes little code.
+
+    An ordered vector's elements after the first come last, each bounded below by the one before.
+    """
+    by_kind: dict[tuple[bool, bool], list[tuple[int, float, float]]] = defaultdict(list)
+    followers = []
+    for parameter in declared:
+        lower, upper = parameter.mapped_bounds if mapped else (parameter.lower, parameter.upper)
+        positions = parameter.positions
+        if parameter.ordered and len(positions) > 1:
+            rest, positions = np.array(positions[1:]), positions[:1]
+            followers.append((rest, coordinates_at(rest - 1), np.float64(upper) if math.isfinite(upper) else None))
+        by_kind[math.isfinite(lower), math.isfinite(upper)] += [(position, lower, upper) for position in positions]
+    for (has_lower, has_upper), entries in by_kind.items():
+        places, lowers, uppers = map(np.array, zip(*entries, strict=True))
+        yield places, _shared(lowers) if has_lower else None, _shared(uppers) if has_upper else None
+    yield from followers
+
+
+def _shared(bounds: Floats) -> Value:
+    return np.float64(bounds[0]) if (bounds == bounds[0]).all() else bounds.astype(float)
+
+
+def violations(declared: tuple[Parameter, ...], strict: bool) -> Value:
+    """How many bounds the point breaks."""
+    count: Value = 0.0
+    for positions, lower, upper in bounded_alike(declared, mapped=False):
+        value = coordinates_at(positions)
+        for low, high in ((lower, value), (value, upper)):
+            if low is not None and high is not None:
+                count = count + total(where(low < high if strict else low <= high, 0.0, 1.0))
+    return count
 
 
 def constrain(free: Value, lower: Value | None, upper: Value | None) -> tuple[Value, Value]:

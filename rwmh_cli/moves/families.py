@@ -34,6 +34,7 @@ class Family:
     name: str
     symbol: str
     meaning: str
+    description: str  # of z, for a methods paragraph
     draw_pair: Callable[[Uniforms, Number], Pair]
     pdf: Callable[[Floats, float], Floats]
     tail: Callable[[Floats, float], Floats]  # P(Z > z), for z >= 0
@@ -56,6 +57,10 @@ class Proposal:
         if shape is None or self.shape == shape.default:
             return self.family.name
         return f"{self.family.name}_{shape.keyword}{self.shape:.15g}"
+
+    @property
+    def description(self) -> str:
+        return self.family.description.format(shape=self.shape)
 
     def pdf(self, z: Floats) -> Floats:
         return self.family.pdf(z, self.shape)
@@ -148,16 +153,26 @@ FAMILIES = {
             "uniform",
             "δ",
             "scale is the half-width δ",
+            "the uniform distribution on (−1, 1)",
             _draw_uniform,
             pdf=lambda z, _: np.where(np.abs(z) <= 1, 0.5, 0.0),
             tail=lambda z, _: np.maximum(1 - z, 0) / 2,
             reach=1.0,
         ),
-        Family("normal", "σ", "scale is the standard deviation σ", _draw_normal, _normal_pdf, _normal_tail),
+        Family(
+            "normal",
+            "σ",
+            "scale is the standard deviation σ",
+            "the standard normal distribution",
+            _draw_normal,
+            _normal_pdf,
+            _normal_tail,
+        ),
         Family(
             "cauchy",
             "γ",
             "scale is γ, the median step length",
+            "the standard Cauchy distribution",
             _draw_cauchy,
             pdf=lambda z, _: 1 / (math.pi * (1 + z * z)),
             tail=lambda z, _: np.arctan2(1, z) / math.pi,
@@ -166,6 +181,7 @@ FAMILIES = {
             "laplace",
             "b",
             "scale is b, the mean step length (not the rate 1/b)",
+            "the Laplace distribution with density exp(−|z|)/2",
             _draw_laplace,
             pdf=lambda z, _: np.exp(-np.abs(z)) / 2,
             tail=lambda z, _: np.exp(-z) / 2,
@@ -174,6 +190,7 @@ FAMILIES = {
             "student_t",
             "s",
             "scale is the t's scale s; df (4) is its degrees of freedom",
+            "Student's t distribution with {shape:g} degrees of freedom",
             _draw_student_t,
             _student_t_pdf,
             _student_t_tail,
@@ -184,6 +201,7 @@ FAMILIES = {
             "triangular",
             "δ",
             "scale is the half-width δ",
+            "the triangular distribution on (−1, 1)",
             _draw_triangular,
             pdf=lambda z, _: np.maximum(1 - np.abs(z), 0),
             tail=lambda z, _: np.maximum(1 - z, 0) ** 2 / 2,
@@ -194,6 +212,7 @@ FAMILIES = {
             "bactrian",
             "σ",
             "two humps at ±m (0.95) times the scale, which is the standard deviation σ",
+            "the Bactrian distribution with m = {shape:g} (Yang and Rodríguez 2013)",
             _draw_bactrian,
             _bactrian_pdf,
             _bactrian_tail,

@@ -9,21 +9,11 @@ from rwmh_cli.analysis.verdict import GOOD_RHAT
 from rwmh_cli.exact.one_dimension import TOLERANCE
 from rwmh_cli.execution.plan import Origin, Plan, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
-from rwmh_cli.moves.families import Proposal
 from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.wording import listed, span
-from rwmh_cli.warmup.adaptation import DENSE_DIMENSIONS, default_acceptance
+from rwmh_cli.warmup.tuning import default_acceptance
 
-_STEP_DISTRIBUTIONS = {
-    "uniform": "the uniform distribution on (−1, 1)",
-    "normal": "the standard normal distribution",
-    "cauchy": "the standard Cauchy distribution",
-    "laplace": "the Laplace distribution with density exp(−|z|)/2",
-    "student_t": "Student's t distribution with {shape:g} degrees of freedom",
-    "triangular": "the triangular distribution on (−1, 1)",
-    "bactrian": "the Bactrian distribution with m = {shape:g} (Yang and Rodríguez 2013)",
-}
 _PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 _MOST_NAMED = 8
 
@@ -77,19 +67,9 @@ def _target(plan: Plan) -> str:
     return f"{name} in {_joined(dims, 'or')} dimensions"
 
 
-def _distribution(proposal: Proposal) -> str:
-    name = proposal.family.name
-    return _STEP_DISTRIBUTIONS.get(name, f"the {proposal.label} family").format(shape=proposal.shape)
-
-
 def _steps(plan: Plan) -> Iterator[str]:
-    sources = _joined([_distribution(proposal) for proposal in plan.proposals], "or")
-    if len(plan.proposals) > 1:
-        sources += ", in separate runs"
-    many = any(target.dim > 1 for target in plan.targets)
-    step = "sLz" if plan.tunes and many else "sz"
-    drawn = "the coordinates of z are drawn independently" if many else "z is drawn"
-    yield f"From a point x the proposal was x + {step}, where s is the scale and {drawn} from {sources}."
+    walks = list(dict.fromkeys(group.cycle[0] for group in plan.groups))
+    yield walks[0].describe(walks, [target.dim for target in plan.targets], plan.tunes)
     parameters = plan.targets[0].parameters
     if any(own.constrained for own in parameters):
         yield (
@@ -109,17 +89,10 @@ def _aim(plan: Plan) -> str:
 
 def _scales(plan: Plan) -> Iterator[str]:
     if plan.tunes:
-        dims = [target.dim for target in plan.targets]
-        tuning = f"s was tuned by Robbins–Monro updates toward an acceptance rate of {_aim(plan)}"
-        if max(dims) == 1:
-            yield f"During warm-up, {tuning}; it was then frozen."
-            return
-        shape = "a regularised estimate of the target's covariance (Lam 2016)"
-        if min(dims) > DENSE_DIMENSIONS:
-            shape = "a diagonal matrix of the parameters' estimated variances"
-        elif max(dims) > DENSE_DIMENSIONS:
-            shape += f", kept diagonal above {DENSE_DIMENSIONS} dimensions"
-        yield f"During warm-up, L was fitted as the Cholesky factor of {shape}, and {tuning}; both were then frozen."
+        yield (
+            f"During warm-up, s was tuned by Robbins–Monro updates toward an acceptance rate of {_aim(plan)}; it was "
+            "then frozen."
+        )
     elif plan.has_pilot:
         each = " for each family and dimension" if len(plan.groups) > 1 else ""
         yield (

@@ -88,7 +88,7 @@ def _unpickled(kind: type[Outcome], recipe: Any, packed: bytes) -> Outcome:
 
 def cells_of(run: GroupRun) -> list[Cell]:
     state, chains = run.state, run.plan.chains
-    rates = run.engine.accepted(state.chains).sum(axis=1) / (chains * state.chains.steps or float("nan"))
+    rates = state.chains["accepted"].sum(axis=1) / (chains * state.chains.steps or float("nan"))
     return [
         Cell(
             run.group.key.at(scale),

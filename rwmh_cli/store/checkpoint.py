@@ -1,6 +1,8 @@
-"""A group's state as an .npz file: arrays, and one JSON text for everything else. Never a pickle."""
+"""A group's state as an .npz file of named arrays and one JSON text, and never a pickle.
 
-import dataclasses
+The names are part of the stored format, and are listed in docs/architecture.md.
+"""
+
 import io
 import json
 import zipfile
@@ -10,19 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rwmh_cli.engine.chains import Chains
-from rwmh_cli.engine.job import aligned_copy
-from rwmh_cli.execution.group import GroupState
-from rwmh_cli.execution.plan import Group
+from rwmh_cli.execution.group import GroupState, blank_chains
+from rwmh_cli.execution.plan import Group, Plan
+from rwmh_cli.store import checkpoint_1
 from rwmh_cli.store.files import Checksum, write_whole
 from rwmh_cli.store.folder import RunFolder
-from rwmh_cli.warmup.adaptation import Adaptation
 from rwmh_cli.warmup.burn_in import BurnIn
 from rwmh_cli.warmup.pilot import Pilot
+from rwmh_cli.warmup.tuning import Tuning
 
-NO_CRC = -1  # format 1 kept only the length of each trace
-
-_KINDS = {kind.__name__: kind for kind in (GroupState, Chains, Pilot, BurnIn, Adaptation)}
+_STAGES: dict[str, type] = {"pilot": Pilot, "burn_in": BurnIn, "tuning": Tuning}
 _FROM_DAMAGE = (EOFError, ValueError, LookupError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -36,41 +35,38 @@ def checkpoint_name(group: Group) -> str:
 
 
 def write(folder: RunFolder, group: Group, saved: Saved) -> None:
-    folder.claim([checkpoint_name(group)])
-    write_whole(folder.path / checkpoint_name(group), _encode(saved))
-
-
-def _encode(saved: Saved) -> bytes:
-    arrays: dict[str, Any] = {}
-
-    def plain(value: Any) -> Any:
-        if dataclasses.is_dataclass(value):
-            return {"kind": type(value).__name__, "fields": vars(value)}
-        if isinstance(value, np.generic):
-            return value.item()
-        arrays[name := f"array{len(arrays)}"] = value
-        return {"array": name}
-
-    index = json.dumps({"state": saved.state, "traces": saved.marks}, default=plain)
+    state = saved.state
+    entries = {f"chains.{name}": array for name, array in state.chains.saved().items()}
+    entries |= {f"group.{name}": value for name, value in vars(state).items() if name not in ("chains", "stage")}
+    for stage, kind in _STAGES.items():
+        if isinstance(state.stage, kind):
+            entries |= {f"{stage}.{name}": value for name, value in vars(state.stage).items()}
+    arrays: dict[str, Any] = {name: value for name, value in entries.items() if isinstance(value, np.ndarray)}
+    plain = {name: value for name, value in entries.items() if name not in arrays}
+    index = json.dumps(plain | {"traces": saved.marks}, default=lambda number: number.item())
     buffer = io.BytesIO()
     np.savez(buffer, index=np.frombuffer(index.encode(), np.uint8), **arrays)
-    return buffer.getvalue()
+    folder.claim([checkpoint_name(group)])
+    write_whole(folder.path / checkpoint_name(group), buffer.getvalue())
 
 
-def read(path: Path) -> Saved | None:
-    """None if there is no checkpoint that passes its own checksums."""
+def read(path: Path, plan: Plan, group: Group) -> Saved | str:
+    """What was saved or, if that cannot be gone on from, the reason."""
     try:
         with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
-
-            def revive(entry: dict[str, Any]) -> Any:
-                if "array" in entry:
-                    array = arrays[entry["array"]]
-                    return aligned_copy(array) if array.dtype == np.float64 else array
-                return _KINDS[entry["kind"]](**entry["fields"]) if "kind" in entry else entry
-
-            index = json.loads(arrays["index"].tobytes(), object_hook=revive)
-        traces = index["traces"].items()
-        marks = {name: Checksum(own, NO_CRC) if isinstance(own, int) else Checksum(*own) for name, own in traces}
-        return Saved(index["state"], marks)
+            entries = dict(arrays) | json.loads(arrays["index"].tobytes())
+        if "state" in entries:
+            if problem := checkpoint_1.why_unusable(entries, group.target):
+                return problem
+            entries = checkpoint_1.converted(entries, plan, group.target)
+        chains = blank_chains(plan, group)
+        chains.restore(_section(entries, "chains"))
+        stage = next((kind(**own) for name, kind in _STAGES.items() if (own := _section(entries, name))), None)
+        marks = {name: Checksum(*own) for name, own in entries["traces"].items()}
+        return Saved(GroupState(chains=chains, stage=stage, **_section(entries, "group")), marks)
     except (FileNotFoundError, *_FROM_DAMAGE):
-        return None
+        return "cannot be read"
+
+
+def _section(entries: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {name.removeprefix(f"{prefix}."): value for name, value in entries.items() if name.startswith(f"{prefix}.")}

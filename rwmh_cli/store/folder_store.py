@@ -3,7 +3,7 @@
 import time
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.engine.chains import Engine
+from rwmh_cli.engine.engine import Engine
 from rwmh_cli.execution.group import GroupState
 from rwmh_cli.execution.plan import Group, Plan
 from rwmh_cli.store import checkpoint

@@ -156,8 +156,8 @@ def _refuse_changes(folder: RunFolder, plan: Plan, identity: dict[str, Any]) -> 
             if hash != stored.get(name)
         ]
     if old["iterations"] != new["iterations"]:
-        saved = [checkpoint.read(folder.path / checkpoint_name(group)) for group in plan.groups]
-        reached = [entry.state.chains.steps + 1 for entry in saved if entry and entry.state.draws]
+        saved = [checkpoint.read(folder.path / checkpoint_name(group), plan, group) for group in plan.groups]
+        reached = [entry.state.chains.steps + 1 for entry in saved if not isinstance(entry, str) and entry.state.draws]
         least = max([folder.manifest.get("iterations", 1), *reached])
         # An extension that is not finished may be cut back, or a slip of the keyboard would strand a finished run.
         if "iterations" not in folder.manifest and (old["iterations"] != "auto" or plan.scales):

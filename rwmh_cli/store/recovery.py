@@ -10,6 +10,7 @@ from rwmh_cli.execution.plan import Group, Plan
 from rwmh_cli.process.notices import notify
 from rwmh_cli.store import checkpoint
 from rwmh_cli.store.checkpoint import Saved, checkpoint_name
+from rwmh_cli.store.checkpoint_1 import NO_CRC
 from rwmh_cli.store.files import Checksum, blocks, content_paths, unfinished
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.store.manifest import FORMAT_VERSION
@@ -51,9 +52,10 @@ def _files_of(folder: RunFolder, group: Group) -> list[str]:
 
 def _recover_group(folder: RunFolder, plan: Plan, group: Group) -> Saved | None:
     name, *listed = _files_of(folder, group)
-    saved = checkpoint.read(folder.path / name) if name in folder.files else None
-    if saved is None and name in folder.files and (folder.path / name).exists():
-        raise _Untrusted(name, "cannot be read")
+    is_there = name in folder.files and (folder.path / name).exists()
+    saved = checkpoint.read(folder.path / name, plan, group) if is_there else None
+    if isinstance(saved, str):
+        raise _Untrusted(name, saved)
     _set_aside_saved_copies(folder, listed)
     for own in (name, *listed):
         if folder.is_changed(own):
@@ -97,7 +99,7 @@ def _checked_mark(folder: RunFolder, plan: Plan, group: Group, saved: Saved, nam
         raise _Untrusted(name, "is missing")
     found, layout = trace.mark_at(mark.length), Layout(plan.chains, group.target.column_names)
     thin = plan.first_thin(group.target) << saved.state.halvings
-    if mark.crc == checkpoint.NO_CRC:
+    if mark.crc == NO_CRC:
         is_ours = found.length == mark.length and layout.fits(trace, thin)
         is_ours = is_ours and _ends_a_row(trace, mark.length, saved.state.draws * plan.chains, layout)
     else:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.engine.chains import Engine
+from rwmh_cli.engine.engine import Engine
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.cost import readable_bytes, trace_bytes
 from rwmh_cli.execution.plan import Group, Plan, kept_draws

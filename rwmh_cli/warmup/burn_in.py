@@ -6,7 +6,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.engine.chains import Chains
-from rwmh_cli.engine.mover import Mover
+from rwmh_cli.engine.engine import Engine
 
 SHORTEST = 1024
 LONGEST = 1 << 20
@@ -31,8 +31,8 @@ class BurnIn:
     done: bool = False
 
     @classmethod
-    def begin(cls, mover: Mover, chains: Chains, fixed_length: int | None) -> "BurnIn":
-        states = mover.engine.states(chains)
+    def begin(cls, chains: Chains, fixed_length: int | None) -> "BurnIn":
+        states = chains.points
         lanes = states.shape[:2]
         return cls(
             fixed_length, np.zeros((*lanes, _LOOKS)), np.zeros(lanes, bool), np.zeros(lanes[0], np.int64), states
@@ -42,28 +42,28 @@ class BurnIn:
     def planned(self) -> int:
         return self.fixed_length or max(self.window_end, SHORTEST)
 
-    def advance(self, mover: Mover, chains: Chains, pause: float) -> None:
+    def advance(self, engine: Engine, chains: Chains, pause: float) -> None:
         """One piece, which ends at step `pause` at the latest."""
         if self.fixed_length is not None:
-            mover.move(chains, mover.next_stop(chains, int(min(self.fixed_length, pause))))
+            engine.advance(chains, engine.next_stop(chains, int(min(self.fixed_length, pause))))
             self.lengths[:], self.done = chains.steps, chains.steps == self.fixed_length
             return
         window = self.window_end if self.window_end < SHORTEST else self.window_end // 2
         look_at = self.window_end - window + (self.looks_taken + 1) * window // _LOOKS
-        mover.move(chains, mover.next_stop(chains, int(min(look_at, pause))))
+        engine.advance(chains, engine.next_stop(chains, int(min(look_at, pause))))
         if chains.steps == look_at:
-            self.looks[..., self.looks_taken] = mover.engine.logp(chains)
+            self.looks[..., self.looks_taken] = chains["logp"]
             self.looks_taken += 1
         if self.looks_taken == _LOOKS:
-            self._end_window(mover, chains)
+            self._end_window(chains)
 
-    def _end_window(self, mover: Mover, chains: Chains) -> None:
+    def _end_window(self, chains: Chains) -> None:
         finishing = (self.lengths == 0) & (self.arrived.all(axis=1) | (self.window_end == LONGEST))
-        self.ends[finishing] = mover.engine.states(chains)[finishing]
+        self.ends[finishing] = chains.points[finishing]
         self.lengths[finishing] = self.window_end
         middle, later = np.median(self.looks[..., : _LOOKS // 2], axis=2), self.looks[..., _LOOKS // 2 :]
         self.arrived |= (later.min(axis=2) <= middle) & (later.max(axis=2) >= middle)
         self.window_end, self.looks_taken = 2 * self.window_end, 0
         if self.lengths.all():
-            mover.engine.move(chains, self.ends)
+            chains.go_to(self.ends)
             self.done = True

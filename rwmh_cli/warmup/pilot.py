@@ -10,15 +10,19 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.chains import Chains
+from rwmh_cli.engine.engine import Engine
 from rwmh_cli.engine.layout import BLOCK
-from rwmh_cli.engine.mover import Mover
 
 WIDE_SCALES = 32
 
 _HIGHEST, _LOWEST = 0.9, 0.05  # the acceptance rates that a grid spans at least
+_PAST_THE_RATE = 2.5  # times fewer acceptances, and rejections, than at target_acc
+_USUAL_RATE = 0.25
 _FIRST_RANGE = (1e-12, 1e12)
+_BLIND_LEAP = 30  # in log scale, when an end of the grid accepted everything or nothing
+_FARTHEST_LOG = 200  # of a scale, so that its square is still a float
 _LEAST_ROUNDS, _MOST_ROUNDS = 4, 16
-_STEPS_A_ROUND = 256
+_STEPS_A_ROUND, _MOST_STEPS_A_ROUND = 256, 1 << 20
 _LEAST_EVENTS = 50  # acceptances or rejections expected at an end of the grid, over all chains, in the last rounds
 _PROBE_REACH = 1000  # times the grid's largest scale
 _PROBE_STEPS = 16_384  # over all chains, which shows leaps that one step in a thousand makes
@@ -31,75 +35,71 @@ class Pilot:
     scales: Floats
     highest: float
     lowest: float
-    accepted_before: Floats
+    total_before: Floats  # at the round's start: each scale's acceptances or, in the probe, its squared jumps
     round_start: int = 0
     round_end: int = _STEPS_A_ROUND
     rounds: int = 0
+    probing: bool = False
     done: bool = False
-    probe: Floats | None = None  # the scales of the last round, once it has begun
-    jumps_before: Floats | None = None
 
     @classmethod
-    def begin(cls, mover: Mover, chains: Chains, target_acc: float | None) -> "Pilot":
+    def begin(cls, chains: Chains, target_acc: float | None) -> "Pilot":
         rate = target_acc or 0.5
-        highest, lowest = max(_HIGHEST, 1 - (1 - rate) / 2.5), min(_LOWEST, rate / 2.5)
+        highest, lowest = max(_HIGHEST, 1 - (1 - rate) / _PAST_THE_RATE), min(_LOWEST, rate / _PAST_THE_RATE)
         pilot = cls(np.geomspace(*_FIRST_RANGE, WIDE_SCALES), highest, lowest, np.zeros(WIDE_SCALES))
-        mover.engine.set_scales(chains, pilot.scales[:, None])
+        chains["scale"] = pilot.scales[:, None]
         return pilot
 
     @property
     def planned(self) -> int:
         return self.round_end + _STEPS_A_ROUND * max(_LEAST_ROUNDS - self.rounds, 0)
 
-    def advance(self, mover: Mover, chains: Chains) -> None:
-        mover.move(chains, mover.next_stop(chains, self.round_end))
-        if chains.steps == self.round_end:
-            if self.probe is None:
-                self._end_round(mover, chains)
-            else:
-                self._end_probe(mover, chains)
+    def advance(self, engine: Engine, chains: Chains, pause: float) -> None:
+        """One piece, which ends at step `pause` at the latest."""
+        engine.advance(chains, engine.next_stop(chains, int(min(self.round_end, pause))))
+        if chains.steps == self.round_end and self.probing:
+            self._end_probe(chains)
+        elif chains.steps == self.round_end:
+            self._end_round(chains)
 
-    def _end_round(self, mover: Mover, chains: Chains) -> None:
-        engine, count = mover.engine, mover.engine.tiling.chains
-        accepted = engine.accepted(chains).mean(axis=1)
-        rates = (accepted - self.accepted_before) / (self.round_end - self.round_start)
+    def _end_round(self, chains: Chains) -> None:
+        count, accepted = chains.tiling.chains, chains["accepted"].mean(axis=1)
+        rates = (accepted - self.total_before) / (self.round_end - self.round_start)
         previous, self.scales = self.scales, self._narrowed(np.sort(rates)[::-1])
-        # Every scale goes on from the one that moved best, or the smallest would never leave a poor start.
-        engine.move(chains, engine.states(chains)[np.argmin(abs(rates - 0.25))])
-        engine.set_scales(chains, self.scales[:, None])
+        # Each chain goes on from the scale that moved best, or at the smallest it would never leave a poor start.
+        chains.go_to(chains.points[np.argmin(abs(rates - _USUAL_RATE))])
         self.rounds += 1
-        steady = np.abs(np.log(self.scales / previous)).max() < np.log(2)
-        rare = min(self.lowest, 1 - self.highest)
-        steps = max(_STEPS_A_ROUND * (1 + self.rounds // 4), min(int(_LEAST_EVENTS / rare / count), 1 << 20))
-        self.accepted_before = accepted
-        if self.rounds == _MOST_ROUNDS or (self.rounds >= _LEAST_ROUNDS and steady):
-            self.probe = np.geomspace(self.scales[WIDE_SCALES // 2], _PROBE_REACH * self.scales[-1], WIDE_SCALES)
-            self.jumps_before = engine.jumps(chains).sum(axis=1)
-            engine.set_scales(chains, self.probe[:, None])
+        is_steady = np.abs(np.log(self.scales / previous)).max() < np.log(2)
+        self.probing = self.rounds == _MOST_ROUNDS or bool(self.rounds >= _LEAST_ROUNDS and is_steady)
+        if self.probing:
+            probe = np.geomspace(self.scales[WIDE_SCALES // 2], _PROBE_REACH * self.scales[-1], WIDE_SCALES)
+            chains["scale"], self.total_before = probe[:, None], chains["jumps"].sum(axis=1)
             steps = max(_STEPS_A_ROUND, _PROBE_STEPS // count)
+        else:
+            chains["scale"], self.total_before = self.scales[:, None], accepted
+            for_events = int(_LEAST_EVENTS / min(self.lowest, 1 - self.highest) / count)
+            steps = max(_STEPS_A_ROUND * (1 + self.rounds // _LEAST_ROUNDS), min(for_events, _MOST_STEPS_A_ROUND))
         self.round_start, self.round_end = self.round_end, self.round_end + steps + -steps % BLOCK
 
-    def _end_probe(self, mover: Mover, chains: Chains) -> None:
+    def _end_probe(self, chains: Chains) -> None:
         """Stretches the grid past the last scale whose squared jump is near the largest."""
-        assert self.probe is not None and self.jumps_before is not None
-        jumps = mover.engine.jumps(chains).sum(axis=1) - self.jumps_before
+        jumps = chains["jumps"].sum(axis=1) - self.total_before
         # The median of three neighbours, so that one lucky leap into a tail does not count.
         smooth = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(jumps, 1, mode="reflect"), 3), axis=1)
-        good = self.probe[smooth > _NEAR_LARGEST_JUMP * smooth.max()]
+        good = chains["scale"][smooth > _NEAR_LARGEST_JUMP * smooth.max(), 0]
         if len(good) and good[-1] > self.scales[-1]:
             self.scales = _grid(np.log(self.scales[0]), np.log(_PAST_GOOD_JUMPS * good[-1]))
         self.done = True
 
     def _narrowed(self, falling: Floats) -> Floats:
         """The grid between the two rates. An end that does not reach its rate moves out, the more the further off."""
-        logs = np.log(self.scales)
-        first, last = np.interp([-self.highest, -self.lowest], -falling, logs)
+        first, last = np.interp([-self.highest, -self.lowest], -falling, np.log(self.scales))
         if falling[0] < self.highest:
-            first -= np.log((1 - falling[0]) / (1 - self.highest)) + 30 * (falling[0] == 0)
+            first -= np.log((1 - falling[0]) / (1 - self.highest)) + (_BLIND_LEAP if falling[0] == 0 else 0)
         if falling[-1] > self.lowest:
-            last += np.log(falling[-1] / self.lowest) + 30 * (falling[-1] == 1)
-        first = np.clip(first, -200, 200)
-        return _grid(first, np.clip(last, first + 1, 201))
+            last += np.log(falling[-1] / self.lowest) + (_BLIND_LEAP if falling[-1] == 1 else 0)
+        first = np.clip(first, -_FARTHEST_LOG, _FARTHEST_LOG)
+        return _grid(first, np.clip(last, first + 1, _FARTHEST_LOG + 1))
 
 
 def _grid(first_log: float, last_log: float) -> Floats:

@@ -7,14 +7,17 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.chains import Chains
-from rwmh_cli.engine.mover import Mover
+from rwmh_cli.engine.engine import Engine
 from rwmh_cli.engine.streams import start_uniforms
 from rwmh_cli.errors import InputError
 from rwmh_cli.language.parameters import describe_point, to_free_scale, to_own_units
 from rwmh_cli.targets.target import Target
 
-_ATTEMPTS = 200
-_JUST_INSIDE = 1e-6
+_ATTEMPTS, _USUAL_ATTEMPTS = 200, 20
+_USUAL_REACH = 2.0  # either side of 0 on the free scale, as in Stan
+_WIDER, _NARROWER = 1.2, 0.964  # a turn, which reaches 2e7 and 0.08 by the last
+_JUST_INSIDE, _MORE_THAN_ROUNDING = 1e-6, 1e-13  # absolute, and relative
+_MOST_NAMED = 5
 _LONGEST_EXAMPLE = 200  # characters
 
 
@@ -29,32 +32,28 @@ class Start:
     notes: tuple[str, ...]
 
 
-def start_chains(mover: Mover, given: Floats, seed: int) -> Start:
+def start_chains(engine: Engine, given: Floats, seed: int) -> Start:
     """`given` is (chain, coordinate), with NaN where the choice is ours. Every scale starts from the same points."""
-    engine, target, free = mover.engine, mover.engine.target, np.isnan(given)
+    target, free = engine.target, np.isnan(given)
     points, failing, exact = given, np.ones(len(given), bool), False
     for attempt in range(_ATTEMPTS):
         if free.any():
             candidates, exact = _candidates(target, start_uniforms(seed, attempt, *given.shape), attempt)
             points = np.where(free & failing[:, None], candidates, points)
-        placed = to_free_scale(target.parameters, points) if engine.transformed else points
-        inside = np.log(_JUST_INSIDE + 1e-13 * abs(points))  # on the free scale, and more than rounding
-        on_bound = np.isinf(placed) & ~free
-        chains = mover.place(np.where(on_bound, -np.sign(placed) * inside, placed))
-        logp = engine.logp(chains)[0]
-        failing = ~np.isfinite(logp + engine.kernel.program.constant)
+        chains, notes = _place(engine, points, free)
+        logp = engine.own_logp(chains)[0]
+        failing = ~np.isfinite(logp)
         if not failing.any():
-            moved = ", ".join(np.array(target.names)[on_bound.any(axis=0)][:5]) if on_bound.any() else ""
-            notes = (f"The start of {moved} was on a bound, and was moved just inside it.",) if moved else ()
             return Start(chains, exact and bool(free.all()), notes)
-        if (fixed := failing & ~free.any(axis=1)).any():
-            chain = int(fixed.argmax())
+        if (failing_as_given := failing & ~free.any(axis=1)).any():
+            chain = int(failing_as_given.argmax())
             state = "infinite" if logp[chain] > 0 else "zero or undefined (NaN)"
             place = _locate(target, points[chain])
             raise StartError(f"the density is {state} at {place}. {_start_advice(target, given)}")
         if attempt == 0:
             first_try = points[failing.argmax()]
         if attempt == _ATTEMPTS - 2 and not failing.all() and free.all():
+            # In the last resort, chains that have found no start share one that another has.
             points = np.where(failing[:, None], points[failing.argmin()], points)
             free = np.zeros_like(free)
     raise StartError(
@@ -63,12 +62,25 @@ def start_chains(mover: Mover, given: Floats, seed: int) -> Start:
     )
 
 
+def _place(engine: Engine, points: Floats, free: np.ndarray) -> tuple[Chains, tuple[str, ...]]:
+    """A given value on a bound is infinitely far out on the free scale, so it is taken just inside."""
+    placed = to_free_scale(engine.target.parameters, points) if engine.transformed else points
+    on_bound = np.isinf(placed) & ~free
+    if not on_bound.any():
+        return engine.place(placed), ()
+    log_gap = np.log(_JUST_INSIDE + _MORE_THAN_ROUNDING * abs(points))
+    names = ", ".join(np.array(engine.target.names)[on_bound.any(axis=0)][:_MOST_NAMED])
+    note = f"The start of {names} was on a bound, and was moved just inside it."
+    return engine.place(np.where(on_bound, -np.sign(placed) * log_gap, placed)), (note,)
+
+
 def _candidates(target: Target, uniforms: Floats, attempt: int) -> tuple[Floats, bool]:
+    """And whether they are exact draws. After the usual range has failed, wider and narrower ones take turns."""
     with np.errstate(all="ignore"):
         if (exact := target.draw(uniforms)) is not None:
             return exact, True
-        # Stan's default of (-2, 2) on the free scale, then ever wider and narrower ranges in turn.
-        reach = 2.0 * 1.2 ** (max(attempt - 20, 0) // 2 * (1 if attempt % 2 else -0.2))
+        turns = max(attempt - _USUAL_ATTEMPTS, 0) // 2
+        reach = _USUAL_REACH * (_WIDER if attempt % 2 else _NARROWER) ** turns
         return to_own_units(target.parameters, reach * (2 * uniforms - 1)), False
 
 

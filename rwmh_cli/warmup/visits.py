@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.engine.chains import Chains, Engine
+from rwmh_cli.engine.chains import Chains
+from rwmh_cli.engine.engine import Engine
 
 _MOST_CHAINS = 16
 _FIRST_STEP, _GROWTH = 32, 1.6  # some twenty visits cover a million steps, most of them where the chain settles
@@ -18,5 +19,5 @@ def next_visit(visits: Floats) -> int:
 
 def with_visit(visits: Floats | None, engine: Engine, chains: Chains) -> Floats:
     """(visit, scale, chain, log-density and then coordinates), with the present states added."""
-    present = np.dstack([engine.own_logp(chains), engine.values(chains)])[None, :, :_MOST_CHAINS]
+    present = np.dstack([engine.own_logp(chains), chains["values"]])[None, :, :_MOST_CHAINS]
     return present if visits is None else np.concatenate([visits, present])

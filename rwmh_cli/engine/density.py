@@ -1,0 +1,71 @@
+"""Traces a target's log-density at a proposal: the transform to its own units, its bounds, and its lines."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from rwmh_cli.compiler.graph import Value, in_order, split_constant, total, where
+from rwmh_cli.compiler.lanes import Lanes, Rows
+from rwmh_cli.compiler.lowering import LARGEST_LITERAL, LONG_VECTOR, Lowering, Table
+from rwmh_cli.compiler.tracing import Pointer, loop
+from rwmh_cli.engine.layout import pitch_for, point_layout
+from rwmh_cli.language.parameters import bounded_alike, constrain, coordinates_at, violations
+from rwmh_cli.targets.python import PythonDensity
+from rwmh_cli.targets.target import Target
+
+# Words of the table that a job fills in for a Python target.
+CALLBACK_SLOT, EXCHANGE_SLOT = 0, 1
+
+
+def has_many_rows(target: Target) -> bool:
+    """Whether a vector is better filled with one chain's rows than with several chains. The lanes have no say."""
+    nodes = in_order([target.log_density]) if target.is_model else []
+    return any((node.size or 0) >= LONG_VECTOR for node in nodes)
+
+
+class Density:
+    def __init__(self, target: Target, transformed: bool) -> None:
+        self._target, self._transformed, self._has_many_rows = target, transformed, has_many_rows(target)
+        self.python = target.log_density if isinstance(target.log_density, PythonDensity) else None
+        # The chain does not need the constant, which would cost digits.
+        self._varying, self.constant = split_constant(0.0 if self.python else target.log_density)
+        self.table = Table(literal_sizes=target.dim <= LARGEST_LITERAL)
+
+    def at(self, values: Rows, data: Pointer) -> tuple[Lanes, Lanes | None]:
+        """The log-density and the log-Jacobian in it, if any. A transformed point's `values` are filled in first."""
+        # Every use asks for the same slots in the same order, so that each can start the table afresh.
+        self.table.clear()
+        for _ in (CALLBACK_SLOT, EXCHANGE_SLOT):
+            self.table.slot(np.int64(0))
+        lowering = Lowering(self.table, data, values, one_lane_always=self._has_many_rows)
+        log_jacobian = self._transform(lowering.store) if self._transformed else None
+        inside = violations(self._target.parameters, strict=self._transformed) < 0.5
+        logp = lowering.scalar(where(inside, self._varying, -math.inf))
+        if self.python:
+            logp = self._call_back(values, data, logp)
+        if log_jacobian is None:
+            return logp, None
+        log_jacobian = lowering.scalar(log_jacobian)
+        return logp + log_jacobian, log_jacobian
+
+    def _transform(self, store: Callable[..., None]) -> Value:
+        layout = point_layout(pitch_for(self._target.dim), transformed=True)
+        log_jacobian: Value = 0.0
+        for positions, lower, upper in bounded_alike(self._target.parameters, mapped=True):
+            # The graph counts rows from the values, and the free coordinates lie before them.
+            free = coordinates_at(positions + layout["free"] - layout["values"])
+            value, log_slope = constrain(free, lower, upper)
+            store(positions, value)
+            log_jacobian = log_jacobian + total(log_slope)
+        return log_jacobian
+
+    def _call_back(self, values: Rows, data: Pointer, guard: Lanes) -> Lanes:
+        """Python finds the points in the exchange, and then a row that is 0 within the bounds, for its answers."""
+        exchange = Rows(Pointer.to(data[EXCHANGE_SLOT]), values.width)
+        dim = self.table.size(data, self._target.dim)
+        for k in loop(0, dim):
+            exchange[k] = values[k]
+        exchange[dim] = guard
+        Pointer.to(data[CALLBACK_SLOT])()
+        return exchange[dim]

@@ -1,0 +1,204 @@
+"""Warm-up for `scales: auto`: finds the bulk of the target, lets each move learn from it, and then freezes them.
+
+Each window tunes a scale for every chain, and ends with the moves adapting to its draws. Windows stay short while they
+change fast, which finds very unequal widths in few steps, and double once they do not. A last stretch tunes one scale
+for all chains.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from rwmh_cli.arrays import Floats
+from rwmh_cli.engine.chains import Chains
+from rwmh_cli.engine.engine import Engine
+from rwmh_cli.engine.job import Record
+from rwmh_cli.engine.layout import BLOCK
+from rwmh_cli.moves.walk import DENSE_DIMENSIONS
+
+_BEST_SCALE = 2.38  # over the root of the dimension, on a normal target (Roberts, Gelman and Gilks 1997)
+_IMPROPER_SIZE = 1e60  # of a coordinate or a step, which no proper target reaches
+
+# Windows.
+_LEGS = 8  # a window's scales are updated at least this often
+_LONGEST_LEG = 256  # steps
+_DIAGONAL_WINDOW = 64 * BLOCK  # the first one, where only variances are learnt; a covariance needs a block a dimension
+_EFFECTIVE_DRAWS, _EFFECTIVE_DRAWS_A_CHAIN = 300, 30  # in a window that is long enough, half of which is used
+_KEPT_VALUES = 1 << 21  # of a window's draws
+_FEWEST_KEPT, _FEWEST_TO_ADAPT = 16, 4  # draws a chain
+_MOST_SHORT_WINDOWS = 60
+_SHORT_WINDOWS_A_DOUBLING = 10  # in case they are too short to show the shape
+_MOST_DOUBLINGS = 4  # past the window that should be long enough
+_RESHAPING, _SETTLED = 25.0, 4.0  # misfits, as ratios of variances
+_LAST_BLOCKS, _LAST_BLOCKS_FOR_A_RATE = 64, 512  # over all chains; a rate that the user asked for is worth more
+
+# Differences in log-density. In equilibrium it varies by the root of half the dimension.
+_CLIMB, _CLIMB_A_ROOT_DIMENSION = 3, 1.5
+_FAR_BELOW, _FAR_BELOW_A_DIMENSION = 25, 5  # more than ordinary differences of width explain
+
+# Updates of the log scale.
+_LEAST_GAIN = 0.3  # within a window, since the shape is still changing under it
+_LARGEST_UPDATE = 1.5
+_LEAP = math.log(4)  # when a leg says only that the scale is far off
+_EXPECTED_TO_BE_LOST = 5  # acceptances; with fewer due, none can be chance
+_NEARLY_ALL = 0.9
+_LEAST_LOG_SCALE = -300  # clear of underflow
+
+
+def default_acceptance(dim: int) -> float:
+    """Near the best rate for a normal target: 0.44 in one dimension, falling to 0.234."""
+    return 0.234 + 0.206 / dim**0.85
+
+
+def _autocorrelation_time(dim: int) -> float:
+    """Of a well-tuned walk on a normal target."""
+    return 3.0 * dim + 1.5
+
+
+@dataclass
+class Tuning:
+    fixed_length: int | None
+    target_acc: float | None
+    dim: int
+    log_scales: Floats  # one a chain
+    accepted_before: Floats
+    kept: Floats  # (chain, draw, row of a tuning record), from the window's second half
+    window_start: int = 0
+    window_end: int = 0
+    legs: int = 0
+    short_windows: int = 0
+    last_stretch: bool = False
+    settled: bool = False
+    improper: bool = False
+    done: bool = False
+
+    @classmethod
+    def begin(cls, engine: Engine, chains: Chains, fixed_length: int | None, target_acc: float | None) -> "Tuning":
+        dim, count = engine.dim, engine.tiling.chains
+        chains.tunings = [move.first_tuning(dim) for move in engine.cycle]
+        log_scales = np.full(count, math.log(_BEST_SCALE / math.sqrt(dim)))
+        kept = np.empty((count, 0, len(engine.tuning_record)))
+        tuning = cls(fixed_length, target_acc, dim, log_scales, np.zeros(count), kept)
+        tuning._open_window(BLOCK * max(_LEGS, dim) if dim <= DENSE_DIMENSIONS else _DIAGONAL_WINDOW)
+        return tuning
+
+    def frozen_scale(self, chains: Chains) -> float:
+        """In one dimension the walk's factor is a number, which joins the scale so that this is the step size."""
+        scale = math.exp(self.log_scales.mean())
+        if self.dim == 1 and (factor := chains.tunings[0]) is not None:
+            scale, chains.tunings[0] = scale * factor.item(), np.eye(1)
+        return float(f"{scale:.4g}")
+
+    @property
+    def planned(self) -> int:
+        if self.fixed_length or self.last_stretch:
+            return self.fixed_length or self.window_end
+        return self.window_end + max(int(2 * (self._long_enough - self._length)), 0) + self._last_length
+
+    @property
+    def _length(self) -> int:
+        return self.window_end - self.window_start
+
+    @property
+    def _long_enough(self) -> float:
+        return _autocorrelation_time(self.dim) * max(_EFFECTIVE_DRAWS / len(self.log_scales), _EFFECTIVE_DRAWS_A_CHAIN)
+
+    @property
+    def _last_length(self) -> int:
+        if self.fixed_length:
+            return math.ceil(self.fixed_length / 5)
+        blocks = _LAST_BLOCKS_FOR_A_RATE if self.target_acc else _LAST_BLOCKS
+        return BLOCK * max(blocks // len(self.log_scales), _LEGS)
+
+    @property
+    def _thin(self) -> int:
+        """A sixth of the autocorrelation time, or more to bound memory, but never so much that few draws are left."""
+        for_memory = math.ceil(self._length / 2 * len(self.log_scales) * self.dim / _KEPT_VALUES)
+        return max(min(max(self.dim // 2, for_memory), self._length // (2 * _FEWEST_KEPT)), 1)
+
+    def advance(self, engine: Engine, chains: Chains, pause: float) -> None:
+        """One leg at fixed scales. It is short, and always ends at the same step, so it needs no pause."""
+        start = chains.steps
+        leg = min(max(self._length // (4 * _LEGS * BLOCK), 1) * BLOCK, _LONGEST_LEG)
+        stop = min(start + leg, self.window_end)
+        first_kept = self.window_end // self._thin + 1 - self.kept.shape[1]
+        chains["scale"] = np.exp(self.log_scales)
+        if self.kept.size and stop >= first_kept * self._thin:
+            engine.advance(chains, first_kept * self._thin - 1)
+            record = Record(self.kept, engine.tiling.slots, engine.tuning_record, first_kept, self._thin)
+            engine.advance(chains, stop, record)
+        else:
+            engine.advance(chains, stop)
+
+        accepted = chains["accepted"][0]
+        self._tune_scales((accepted - self.accepted_before) / (stop - start), stop - start)
+        self.accepted_before = accepted
+        widest = max((np.abs(own).max() for own in chains.tunings if own is not None), default=1)
+        if not max(np.abs(chains["values"]).max(), math.exp(self.log_scales.max()) * widest) < _IMPROPER_SIZE:
+            self.improper = self.done = True
+        elif stop == self.window_end and self.last_stretch:
+            self.done = True
+        elif stop == self.window_end:
+            self._end_window(engine, chains)
+
+    def _tune_scales(self, rates: Floats, steps: int) -> None:
+        """Robbins-Monro, scaled by how acceptance depends on the scale for a normal target in many dimensions."""
+        self.legs += 1
+        goal, gain = default_acceptance(self.dim), max(1 / math.sqrt(self.legs), _LEAST_GAIN)
+        if self.last_stretch:
+            # Not before: a chain that is still climbing accepts at most half its steps, however small.
+            goal, gain = self.target_acc or goal, 2 / (self.legs + 1)
+            rates, steps = rates.mean(keepdims=True), steps * len(rates)
+        quantile = NormalDist().inv_cdf(goal / 2)
+        # The second term takes over at extreme rates, where the curve of few dimensions is flatter.
+        slope = min(-2 * quantile * NormalDist().pdf(quantile), 1.5 * goal * (1 - goal) + 0.5 * goal)
+        change = (rates - goal) / slope
+        none_accepted = (rates == 0) & (goal * steps > _EXPECTED_TO_BE_LOST)
+        all_accepted = rates > max(_NEARLY_ALL, (3 + goal) / 4)
+        update = np.clip(gain * change, -_LARGEST_UPDATE, _LARGEST_UPDATE)
+        self.log_scales += np.where(none_accepted | all_accepted, np.sign(change) * _LEAP, update)
+        self.log_scales = np.maximum(self.log_scales, _LEAST_LOG_SCALE)
+
+    def _end_window(self, engine: Engine, chains: Chains) -> None:
+        draws, logp = engine.tuning_columns(self.kept)
+        if draws.shape[1] < _FEWEST_TO_ADAPT:
+            self._open_window(None)
+            return
+        misfit = 1.0
+        for index, (move, tuning) in enumerate(zip(engine.cycle, chains.tunings, strict=True)):
+            if tuning is not None:
+                chains.tunings[index], change, own_misfit = move.adapt(tuning, draws)
+                misfit = max(misfit, own_misfit)
+                self.log_scales += change if index == 0 else 0  # the scale is the first move's
+
+        length, climbing = self._length, self._is_climbing(logp)
+        if (climbing or misfit > _RESHAPING) and self.short_windows < _MOST_SHORT_WINDOWS:
+            self.short_windows += 1
+            doubles = self.short_windows % _SHORT_WINDOWS_A_DOUBLING == 0 and length < self._long_enough
+            self._open_window(2 * length if doubles else length)
+            return
+        self.settled = not climbing and misfit < _SETTLED and length >= self._long_enough
+        given_up = length >= self._long_enough * 2**_MOST_DOUBLINGS
+        self._open_window(None if (self.settled or given_up) and not self.fixed_length else 2 * length)
+
+    def _is_climbing(self, logp: Floats) -> bool:
+        """A chain far below the rest gets time to climb by itself. Moving it could hide a heavier mode."""
+        half = logp.shape[1] // 2
+        rises = logp[:, half:].mean(axis=1) - logp[:, :half].mean(axis=1)
+        is_rising = rises.max() > _CLIMB + _CLIMB_A_ROOT_DIMENSION * math.sqrt(self.dim)
+        return bool(is_rising or np.ptp(logp.mean(axis=1)) > _FAR_BELOW + _FAR_BELOW_A_DIMENSION * self.dim)
+
+    def _open_window(self, length: int | None) -> None:
+        """A window of this length, or the last stretch. A fixed warm-up's last window takes what is left."""
+        start = self.window_start = self.window_end
+        if self.fixed_length and length:
+            left = self.fixed_length - self._last_length - start
+            length = left if left < 2 * length else length
+        self.legs, self.last_stretch = 0, not length
+        self.window_end = start + length if length else self.fixed_length or start + self._last_length
+        draws = 0 if self.last_stretch else self._length // 2 // self._thin
+        self.kept = np.zeros((len(self.log_scales), draws, self.kept.shape[2]))
+        if self.last_stretch:
+            self.log_scales[:] = np.median(self.log_scales)
