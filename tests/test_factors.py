@@ -46,6 +46,7 @@ def model(line, data=DATA):
         ("y ~ normal(a[item] - mean(a), 1)", "a[1] a[2] a[3]", ["a[2]", "a[1]", "a[2]", "a[3]"]),
         ("target += log(1 - Phi(x * a[item]))", "", ["a[2]", "a[1]", "a[2]", "a[3]"]),
         ("target += sum(normal_lpdf(y | a[item], 1) - log(Phi(mu)))", "mu", ["a[2]", "a[1]", "a[2]", "a[3]"]),
+        ("y ~ normal(a[item] - log_sum_exp(b), 1)", "b[1] b[2]", ["a[2]", "a[1]", "a[2]", "a[3]"]),
         ("target += -sum(b)^2", "b[1] b[2]", [""]),
         ("y ~ normal(0, 1)", "", ["", "", "", ""]),
     ],

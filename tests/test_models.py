@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 from support import FAULTS, compiled_log_density, kernel_of, study_from, target_of, write
 
 from rwmh_cli import InputError, sample
@@ -117,6 +117,25 @@ def test_compiled_models_agree_with_scipy_for_few_and_many_rows(rows):
     np.testing.assert_allclose(compiled_log_density(target, points), list(map(expected, points)), rtol=1e-12)
     np.testing.assert_allclose(evaluate(target.log_density, points)[:, 0], list(map(expected, points)), rtol=1e-12)
     assert compiled_log_density(target, -points)[0] == -np.inf
+
+
+@pytest.mark.parametrize("size", [3, 333])
+def test_the_extremes_and_log_sum_exp_of_a_vector_of_any_length(size):
+    text = "target += max(v) + 2 * min(v) + 4 * log_sum_exp(v) + log_sum_exp(log(v - min(v)))"
+    target = target_of({"parameters": {"v": {"size": size}}, "model": text})
+    points = np.random.default_rng(1).normal([[0], [-900], [900]], 1, (3, size))
+    high, low = points.max(axis=1), points.min(axis=1)
+    expected = high + 2 * low + 4 * special.logsumexp(points, axis=1) + np.log((points.T - low).sum(axis=0))
+    np.testing.assert_allclose(compiled_log_density(target, points), expected, rtol=1e-12)
+    np.testing.assert_allclose(evaluate(target.log_density, points)[:, 0], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("function", ["max", "min", "log_sum_exp"])
+def test_a_reduction_keeps_nan_and_infinity(function):
+    target = target_of({"parameters": {"v": {"size": 2}}, "model": f"target += atan({function}(log(v)))"})
+    points = np.array([[-1, 2], [2, -1], [0, 0.0]])
+    np.testing.assert_allclose(evaluate(target.log_density, points)[:, 0], [np.nan, np.nan, -np.pi / 2])
+    np.testing.assert_allclose(compiled_log_density(target, points), [-np.inf, -np.inf, -np.pi / 2])
 
 
 def test_new_data_or_keywords_compile_nothing():

@@ -63,8 +63,8 @@ class Expr:
     """A scalar (`size` None) or a vector that depends on the parameters.
 
     Besides the elementwise operations: `element`, `span` and `gather` read parameters at the positions in `detail`;
-    `sum` adds up a vector; `dot` multiplies a vector by the matrix in `detail`; `known` is the data in `detail`, kept
-    from being worked out until `tails` has seen what is made of it.
+    `sum` and `max` reduce a vector; `dot` multiplies a vector by the matrix in `detail`; `known` is the data in
+    `detail`, kept from being worked out until `tails` has seen what is made of it.
     """
 
     __array_ufunc__ = None  # makes NumPy defer to the operators below
@@ -296,6 +296,13 @@ def total(vector: Value, count: int | None = None) -> Value:
     return summed(vector)
 
 
+def largest(vector: Value) -> Value:
+    """NaN if any element is."""
+    if not isinstance(vector, Expr):
+        return np.max(vector)
+    return vector if vector.size is None else Expr("max", (vector,), None)
+
+
 def split_constant(scalar: Value) -> tuple[Value, float]:
     """A log-density as a varying part plus a constant, which the chain does not need and which would cost digits."""
 
@@ -342,6 +349,8 @@ def evaluate(root: Value, points: Floats, adjust: Callable[[str, list[Any], Any]
                 values[node] = ELEMENTWISE[node.op][0](*args)
             elif node.op == "sum":
                 values[node] = args[0].sum(axis=1, keepdims=True)
+            elif node.op == "max":
+                values[node] = args[0].max(axis=1, keepdims=True)
             elif node.op == "dot":
                 values[node] = np.einsum("pk,rk->pr", args[0], node.detail)  # BLAS's sums vary with the chunk size
             elif node.op == "gather":

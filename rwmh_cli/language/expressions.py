@@ -14,6 +14,7 @@ from rwmh_cli.errors import InputError, suggest
 from rwmh_cli.language import functions
 from rwmh_cli.language.densities import DISTRIBUTIONS
 from rwmh_cli.language.parameters import numbered
+from rwmh_cli.language.reductions import REDUCTIONS
 from rwmh_cli.language.repeats import Tally
 from rwmh_cli.language.syntax import Node, Text
 from rwmh_cli.language.terms import Groups, Term, elementwise
@@ -37,7 +38,7 @@ _OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
     "!=": lambda a, b: where(functions.equal(a, b), 0.0, 1.0),
 }
 _PAIRWISE = {"max": functions.larger, "min": functions.smaller, "log_sum_exp": functions.log_sum_exp}
-_FUNCTION_NAMES = (*functions.FUNCTIONS, *_PAIRWISE, "sum", "mean", "sd", "dot")
+_FUNCTION_NAMES = (*functions.FUNCTIONS, *REDUCTIONS, "dot")
 
 
 class Scope:
@@ -217,22 +218,7 @@ class Scope:
             return self._combine(functions.FUNCTIONS[name][1], terms, node.args, name)
         if count > 1:
             return self._combine(lambda *values: reduce(_PAIRWISE[name], values), terms, node.args, name)
-        return Term(self._reduce(node, terms[0]), has_data=terms[0].has_data, tally=terms[0].tally.settled())
-
-    def _reduce(self, node: Node, term: Term) -> Value:
-        size = np.float64(term.size or 1)
-        if node.text == "sum":
-            return total(term.value)
-        if node.text in ("mean", "sd"):
-            mean = total(term.value) / size
-            spread = functions.ratio(total(functions.square(term.value - mean)), size - 1)
-            return mean if node.text == "mean" else functions.sqrt(spread)
-        if not isinstance(term.value, Expr):
-            pairwise: Value = {"max": np.maximum, "min": np.minimum, "log_sum_exp": np.logaddexp}[node.text]
-            return pairwise.reduce(np.ravel(term.value))
-        if size > 100:
-            raise self.text.error(node.at, f"{node.text} takes a vector of at most 100 parameters' values.")
-        return reduce(_PAIRWISE[node.text], (take(term.value, index) for index in range(int(size))))
+        return Term(REDUCTIONS[name](terms[0].value), has_data=terms[0].has_data, tally=terms[0].tally.settled())
 
     def _dot(self, node: Node) -> Term:
         left, right = self._any_term(node.args[0]), self.term(node.args[1])

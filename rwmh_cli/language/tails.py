@@ -11,7 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.compiler.graph import Expr, Value, always, apply, dot, in_order, is_literal, size_of, total, where
+from rwmh_cli.compiler.graph import (
+    Expr,
+    Value,
+    always,
+    apply,
+    dot,
+    in_order,
+    is_literal,
+    largest,
+    size_of,
+    total,
+    where,
+)
 from rwmh_cli.language import links
 from rwmh_cli.language.extended import LARGE_EXPONENT, Scaled, Split
 from rwmh_cli.language.functions import lgamma, ratio, sqrt
@@ -121,6 +133,8 @@ class _Rewriter:
             return node
         if node.op == "sum":
             return total(args[0], node.args[0].size)
+        if node.op == "max":
+            return largest(args[0])
         if node.op == "dot":
             return dot(node.detail, args[0] if size_of(args[0]) else args[0] + np.zeros(node.args[0].size))
         if node.op == "both":

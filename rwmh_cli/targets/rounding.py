@@ -31,7 +31,7 @@ _STRETCHES = (0.01, 0.03, 0.1, 0.25)  # how far past an outermost draw to look, 
 _FEWEST_FLOATS = 4  # in one standard deviation of a parameter
 _FROZEN_SHARE = 0.01  # draws that differ from the one before no oftener than this have explored no wall
 _TURN = 0.7  # radians from one draw towards another
-_LEFT_ALONE = ("as_float", "dot", "neg", "abs", "floor", "where", "less", "at_most", "equal", "both")
+_LEFT_ALONE = ("as_float", "dot", "max", "neg", "abs", "floor", "where", "less", "at_most", "equal", "both")
 _SMALLEST, _LARGEST, _EPSILON = math.ulp(0.0), np.finfo(float).max, math.ulp(1.0)
 _CURE = "Write that part on the log scale, with functions such as {}, or centre and rescale its numbers."
 
