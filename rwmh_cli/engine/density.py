@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rwmh_cli.compiler.graph import Value, in_order, split_constant, total, where
+from rwmh_cli.compiler.algebra import split_constant, total
+from rwmh_cli.compiler.graph import Value, in_order, where
 from rwmh_cli.compiler.lanes import Lanes, Rows
 from rwmh_cli.compiler.lowering import LARGEST_LITERAL, LONG_VECTOR, Lowering, Table
 from rwmh_cli.compiler.tracing import Pointer, loop

@@ -9,7 +9,8 @@ from functools import reduce
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.compiler.graph import Expr, Value, always, dot, parameters, take, total, where
+from rwmh_cli.compiler.algebra import dot, take, total
+from rwmh_cli.compiler.graph import Expr, Value, always, parameters, where
 from rwmh_cli.errors import InputError, suggest
 from rwmh_cli.language import functions
 from rwmh_cli.language.densities import DISTRIBUTIONS

@@ -3,7 +3,8 @@
 from functools import reduce
 from operator import add
 
-from rwmh_cli.compiler.graph import Value, apply, are_same, is_literal, where
+from rwmh_cli.compiler.algebra import are_same
+from rwmh_cli.compiler.graph import Value, apply, is_literal, where
 from rwmh_cli.language.extended import Scaled, Split
 from rwmh_cli.language.functions import equal, exp, expm1, ratio, square
 

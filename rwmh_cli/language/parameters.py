@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.compiler.graph import Expr, Value, parameters, total, where
+from rwmh_cli.compiler.algebra import total
+from rwmh_cli.compiler.graph import Expr, Value, parameters, where
 from rwmh_cli.language.functions import exp, inv_logit, log, log1p_exp
 
 RESERVED_NAMES = ("chain", "draw", "iteration", "logp", "accepted", "target")

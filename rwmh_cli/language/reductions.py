@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rwmh_cli.compiler.graph import Expr, Value, largest, size_of, total, where
+from rwmh_cli.compiler.algebra import largest, total
+from rwmh_cli.compiler.graph import Expr, Value, size_of, where
 from rwmh_cli.language.functions import exp, log, ratio, sqrt, square
 
 

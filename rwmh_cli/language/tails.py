@@ -11,19 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.compiler.graph import (
-    Expr,
-    Value,
-    always,
-    apply,
-    dot,
-    in_order,
-    is_literal,
-    largest,
-    size_of,
-    total,
-    where,
-)
+from rwmh_cli.compiler.algebra import dot, largest, total
+from rwmh_cli.compiler.graph import Expr, Value, always, apply, in_order, is_literal, size_of, where
 from rwmh_cli.language import links
 from rwmh_cli.language.extended import LARGE_EXPONENT, Scaled, Split
 from rwmh_cli.language.functions import lgamma, ratio, sqrt

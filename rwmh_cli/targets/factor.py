@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rwmh_cli.arrays import Ints
-from rwmh_cli.compiler.graph import Value, in_order, is_elementwise_vector, positions_read, positions_under, total
+from rwmh_cli.compiler.algebra import total
+from rwmh_cli.compiler.graph import Value, in_order, is_elementwise_vector, positions_read, positions_under
 
 
 class Reads(NamedTuple):

@@ -6,7 +6,8 @@ from functools import cache, lru_cache
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.compiler.graph import evaluate, parameters, rebuild, split_constant
+from rwmh_cli.compiler.algebra import rebuild, split_constant
+from rwmh_cli.compiler.graph import evaluate, parameters
 from rwmh_cli.language.expressions import Scope
 from rwmh_cli.language.parameters import point_of
 from rwmh_cli.language.syntax import Text, parse_formula

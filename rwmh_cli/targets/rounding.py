@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.compiler.graph import Expr, evaluate, in_order, positions_under, split_constant
+from rwmh_cli.compiler.algebra import split_constant
+from rwmh_cli.compiler.graph import Expr, evaluate, in_order, positions_under
 from rwmh_cli.language.parameters import to_free_scale, to_own_units
 from rwmh_cli.targets.factor import Factor
 from rwmh_cli.targets.python import PythonDensity

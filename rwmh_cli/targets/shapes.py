@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.compiler.graph import Value, dot, parameters, take, total
+from rwmh_cli.compiler.algebra import dot, take, total
+from rwmh_cli.compiler.graph import Value, parameters
 from rwmh_cli.errors import KeywordError
 from rwmh_cli.language import densities
 from rwmh_cli.language.functions import exp, log, log_sum_exp, square

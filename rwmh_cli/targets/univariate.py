@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.compiler.graph import Value, parameters, total, where
+from rwmh_cli.compiler.algebra import total
+from rwmh_cli.compiler.graph import Value, parameters, where
 from rwmh_cli.language import densities
 from rwmh_cli.language.functions import exp, log
 from rwmh_cli.language.parameters import point_of
