@@ -18,13 +18,12 @@ from rwmh_cli.engine.layout import BLOCK
 from rwmh_cli.engine.noise import STEPS_A_ROW, noise_layout, noise_module
 from rwmh_cli.engine.streams import Purpose, generator_states
 from rwmh_cli.executors.threads import Threads
-from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.moves.walk import Walk
 
 REPOSITORY = Path(__file__).parent.parent
 CONFIGS = REPOSITORY / "configs"
 FAULTS = REPOSITORY / "tests" / "faults"  # inputs that once gave a wrong number, wrong advice or a wrong refusal
-WALK = Walk(Proposal(FAMILIES["normal"]))
+WALK = Walk()
 COMMAND = [sys.executable, "-m", "rwmh_cli"]
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs the signals, forks or shell of POSIX")

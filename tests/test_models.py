@@ -138,6 +138,17 @@ def test_a_reduction_keeps_nan_and_infinity(function):
     np.testing.assert_allclose(compiled_log_density(target, points), [-np.inf, -np.inf, -np.pi / 2])
 
 
+@pytest.mark.parametrize("count", [7, 60])
+def test_a_model_of_many_lines_agrees_with_scipy(count):
+    """Past a dozen logarithms, the compiled code calls one copy of the function instead of writing each out."""
+    lines = [f"p{k} ~ gamma({k + 2}, 1 + exp(-p{(k + 1) % count}))" for k in range(count)]
+    target = target_of({"parameters": {f"p{k}": {"lower": 0} for k in range(count)}, "model": "\n".join(lines)})
+    points = np.random.default_rng(count).uniform(0.5, 9, (8, count))
+    rates = 1 + np.exp(-np.roll(points, -1, axis=1))
+    expected = stats.gamma.logpdf(points, np.arange(count) + 2, scale=1 / rates).sum(axis=1)
+    np.testing.assert_allclose(compiled_log_density(target, points), expected, rtol=1e-12)
+
+
 def test_new_data_or_keywords_compile_nothing():
     def source(target):
         return kernel_of(target_of(target)).loop

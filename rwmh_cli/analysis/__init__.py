@@ -1,1 +1,1 @@
-"""Pure functions of arrays: diagnostics, verdicts, tuning and exact answers."""
+"""Pure functions of draws: diagnostics, verdicts and the best scale."""

@@ -20,7 +20,6 @@ from rwmh_cli.engine.loop import loop_module
 from rwmh_cli.engine.noise import noise_layout, noise_module
 from rwmh_cli.errors import InputError
 from rwmh_cli.language.parameters import describe_point
-from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.moves.move import Cycle
 from rwmh_cli.moves.walk import Walk
 from rwmh_cli.targets.target import Target
@@ -91,7 +90,7 @@ class Engine:
         chains["free" if self.transformed else "values"] = points
         chains["logp"] = -np.inf
         # Without noise, a walk proposes the point itself, and so finds its density.
-        walk = self.cycle[0] if isinstance(self.cycle[0], Walk) else Walk(Proposal(FAMILIES["uniform"]))
+        walk = self.cycle[0] if isinstance(self.cycle[0], Walk) else Walk()
         parts = self._executor.workers if self.kernel.python else 1
         self._executor.run(split_into_jobs(self._kernel((walk,)), chains, 1, parts, None))
         return chains

@@ -1,1 +1,1 @@
-"""Takes a study through its stages, as jobs on threads or a cluster."""
+"""The plan of a study, its way through the stages, and when it stops."""

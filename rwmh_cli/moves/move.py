@@ -67,7 +67,10 @@ class Adapted(NamedTuple):
 
 @dataclass(frozen=True)
 class Move(ABC):
-    """A Metropolis-Hastings kernel. Its fields are compiled in; what warm-up learns is its `tuning`, which is data."""
+    """A Metropolis-Hastings kernel. What warm-up learns is its `tuning`, which is data.
+
+    Its fields are compiled in. Each has a default, with which the contract suite tests every move in this folder.
+    """
 
     def state_rows(self, pitch: Count) -> Count:
         """For its own counters and memory. They are 0 when a stage begins, and are kept in checkpoints."""

@@ -11,11 +11,12 @@ from rwmh_cli.compiler.lanes import Rows, splat
 from rwmh_cli.compiler.tracing import Count, choose, loop, when
 from rwmh_cli.compiler.vecmath import fma, log_unit
 from rwmh_cli.moves.covariance import elongation, half_covariances, shrunk_shape
-from rwmh_cli.moves.families import Proposal
+from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.moves.move import Adapted, Chain, Move, Noise, Supplies
 
 DENSE_DIMENSIONS = 300  # above this, only each parameter's own variance is learnt
 
+_NORMAL_STEPS = Proposal(FAMILIES["normal"])
 _LOG_UNIFORM, _STEPS = 0, 1  # rows of the noise
 _LEAST_VARIANCE = 1e-8  # of the mean one, for a coordinate that has not moved
 
@@ -24,7 +25,7 @@ _LEAST_VARIANCE = 1e-8  # of the mean one, for a coordinate that has not moved
 class Walk(Move):
     """Its tuning is L: the Cholesky factor of the target's covariance as estimated, or a vector of its sds."""
 
-    proposal: Proposal
+    proposal: Proposal = _NORMAL_STEPS
 
     def noise_rows(self, pitch: Count) -> Count:
         return _STEPS + pitch
