@@ -1,27 +1,24 @@
 """`sample`, `run` and `load`: the layers wired together."""
 
-import contextlib
-import hashlib
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.config.study import Study, build_study, document_of
-from rwmh_cli.engine.engine import Executor
 from rwmh_cli.errors import InputError, RunError
 from rwmh_cli.execution.cost import estimate_cost, require_memory
-from rwmh_cli.execution.group import GroupRun, check_starts
-from rwmh_cli.execution.plan import Plan, Stop, make_plan
+from rwmh_cli.execution.group import check_starts
+from rwmh_cli.execution.plan import Plan, make_plan
 from rwmh_cli.execution.runner import InMemory, open_executor, run_groups
 from rwmh_cli.process import interrupts
 from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.progress import Progress, is_interactive
-from rwmh_cli.results.cell import Cell
-from rwmh_cli.results.outcome import Outcome, Tables, cells_of
-from rwmh_cli.store.folder import OUTPUTS, RunFolder
+from rwmh_cli.results.outcome import Outcome, outcome_of
+from rwmh_cli.store.folder import OUTPUTS, REPORT, RunFolder
 from rwmh_cli.store.resuming import study_for_folder
 from rwmh_cli.targets.python import PythonDensity
 
@@ -29,12 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from rwmh_cli.readers.draws import OutsideDraws
-    from rwmh_cli.store.folder_store import FolderStore
-
-REPORT = "report.html"
 
 PathLike = str | os.PathLike[str]
-Tell = Callable[[str], None]
 
 
 class Result(Outcome):
@@ -63,8 +56,8 @@ def sample(
     study = build_study(document_of(config))
     plan = checked_plan(study)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
-        result = _result(study, plan, run_groups(plan, executor, InMemory(), shown.update), lambda _: None)
-    return _warn_at_limit(result)
+        outcome = outcome_of(run_groups(plan, executor, InMemory(), shown.update))
+    return _warn_at_limit(_as_result(outcome))
 
 
 def run(
@@ -85,17 +78,17 @@ def run(
         document.override("seed", seed, "seed")
     path = Path(out) if out is not None else OUTPUTS / ("run" if isinstance(config, Mapping) else Path(config).stem)
     study = study_for_folder(document, path, resume)
-    result = run_study(study, path, threads, scheduler, resume, overwrite, progress, tell=lambda _: None)
+    result = run_study(study, path, threads, scheduler, resume, overwrite, progress)
     result.warnings.extend(write_figures(result, result.plan.figures, progress))
     return _warn_at_limit(result)
 
 
 def load(folder: PathLike) -> Result:
     """Opens a finished run. Its traces are read only when `draws` or a figure asks for them."""
-    from rwmh_cli.store.loading import open_finished
+    from rwmh_cli.store.loading import load_run
 
     require_working_polars()
-    return Result(**vars(open_finished(RunFolder(Path(folder)))))
+    return _as_result(load_run(RunFolder(Path(folder))))
 
 
 def checked_plan(study: Study) -> Plan:
@@ -117,95 +110,39 @@ def run_study(
     resume: bool,
     overwrite: bool,
     progress: bool | None,
-    tell: Tell,
 ) -> Result:
     """Samples into a folder and writes its tables. The figures come after, so that their failure loses nothing."""
-    from rwmh_cli.store.folder_store import FolderStore
-    from rwmh_cli.store.loading import RESULT_FILES
-    from rwmh_cli.store.preparing import begin_run, check_disk, check_storable
+    from rwmh_cli.store.folder_store import sample_into
+    from rwmh_cli.store.preparing import check_disk, prepare_folder
+    from rwmh_cli.store.saving import RESULT_FILES
 
     if resume and overwrite:
         raise InputError("--resume goes on with a run and --overwrite discards it. Give one of them.")
-    check_storable(study)
+    if study.definition.form == "python" and not study.inputs:
+        raise InputError("A run's folder cannot hold a function. Give 'file.py:function' as python, or use sample.")
     # Paths are fixed before any of the user's code runs, since it may change the working directory.
     folder, source = RunFolder(path), Path(study.source).resolve() if study.source else None
     plan = checked_plan(study)
-    outputs = [*RESULT_FILES, *_figure_files(plan.figures)]
+    outputs, outdated = [*RESULT_FILES, *_figure_files(plan.figures)], [REPORT, *_figure_files(("png", "pdf", "svg"))]
     check_disk(folder.path, plan, reusing=True)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
         check_starts(plan, executor)
         interrupts.check()
-        with folder.locked():
-            store = None
-            try:
-                with interrupts.honoured():
-                    begin_run(folder, study, plan, source, outputs, resume, overwrite, tell)
-                    store = FolderStore(folder, plan)
-                    return _sample_into(folder, store, study, plan, executor, shown)
-            except BaseException as error:
-                try:
-                    _record_stop(folder, store, error)
-                except KeyboardInterrupt:  # Polars raises one for a Ctrl-C, and Python then raises its own
-                    _record_stop(folder, store, error)
-                raise
-
-
-def _record_stop(folder: RunFolder, store: "FolderStore | None", error: BaseException) -> None:
-    """A run that was refused before it had a store leaves the folder as it found it."""
-    interrupted = isinstance(error, KeyboardInterrupt)
-    if folder.manifest.get("status") == "running" and (store or interrupted):
-        with contextlib.suppress(OSError):  # the disk may be full, and the run can be resumed without this
-            folder.record(store.checksums() if store else {}, status="interrupted" if interrupted else "failed")
-
-
-def _sample_into(
-    folder: RunFolder, store: "FolderStore", study: Study, plan: Plan, executor: Executor, shown: Progress
-) -> Result:
-    from rwmh_cli.store.loading import with_stored_draws, write_results
-    from rwmh_cli.store.traces import trace_name
-
-    runs = run_groups(plan, executor, store, shown.update)
-    sampling = store.seconds
-    shown.update("Computing diagnostics")
-    result = _result(study, plan, runs, lambda cell: trace_name(cell.key, plan.traces) if cell.stored else None)
-    result.folder, traces = folder.path, result.summary["trace"]
-    folder.record(store.checksums())
-    result.cells = [with_stored_draws(cell, folder, trace) for cell, trace in zip(result.cells, traces, strict=True)]
-    outdated = [REPORT, *_figure_files(("png", "pdf", "svg"))]
-    folder.keep_if_changed(outdated)
-    folder.remove(outdated)
-    write_results(folder, result, timings={"sampling": sampling, "analysis": round(store.seconds - sampling, 3)})
-    store.drop_needless_checkpoints(sampling)
-    return result
+        prepare = partial(prepare_folder, folder, study, plan, source, outputs, resume, overwrite)
+        return _as_result(sample_into(folder, plan, executor, shown.update, prepare, outdated))
 
 
 def diagnose_draws(
-    found: "OutsideDraws", files: Sequence[Path], path: Path, formats: Sequence[str], overwrite: bool, tell: Tell
+    found: "OutsideDraws", files: Sequence[Path], path: Path, formats: Sequence[str], overwrite: bool
 ) -> Result:
     from rwmh_cli.results.outside import outside_cell, tabulate_outside
-    from rwmh_cli.store.loading import RESULT_FILES, write_results
-    from rwmh_cli.store.preparing import versions
+    from rwmh_cli.store.saving import save_diagnosis
 
-    folder = RunFolder(path)
-    if "config" in folder.manifest and any(path.resolve() in file.resolve().parents for file in files):
-        raise InputError(f"{path} is the run that these draws belong to. Choose another --out.")
     cell = outside_cell(found.names, found.draws)
     plan = Plan(chains=cell.chains, iterations=cell.iterations)
     result = Result(plan, [cell], lambda: tabulate_outside(cell, found.notes, found.faults), folder=path)
-    with folder.locked():
-        folder.check_free([*RESULT_FILES, *_figure_files(formats)])
-        folder.check_closed()
-        same = folder.manifest.get("estimates") == (fingerprint := _fingerprint(result))
-        if overwrite or (same and folder.checksum("estimates.csv")):
-            folder.discard()
-        elif folder.manifest:
-            tell(f"Moved the earlier results to {path / folder.move_aside()}.")
-        write_results(folder, result, versions=versions(), sources=[file.name for file in files], estimates=fingerprint)
+    save_diagnosis(path, result, files, _figure_files(formats), overwrite)
     return result
-
-
-def _fingerprint(result: Result) -> str:
-    return hashlib.sha256(result.estimates.write_csv().encode()).hexdigest()
 
 
 def write_figures(result: Result, formats: Sequence[str], progress: bool | None) -> list[str]:
@@ -236,13 +173,11 @@ def write_report(path: Path) -> Path:
 
 
 def _write_into(result: Result, files: dict[str, bytes]) -> None:
-    from rwmh_cli.store.loading import stamp_of
-
     assert result.folder is not None
     interrupts.check()
     folder = RunFolder(result.folder)
     with folder.locked():
-        if stamp_of(folder) != result.stamp:
+        if folder.stamp != result.stamp:
             raise RunError(f"Another run has taken over {folder.shown}, so this one's figures were not written there.")
         folder.write(files)
 
@@ -264,17 +199,7 @@ def _progress(wanted: bool | None) -> Progress:
     return Progress(is_interactive() if wanted is None else wanted)
 
 
-def _result(study: Study, plan: Plan, runs: list[GroupRun], trace_of: Callable[[Cell], str | None]) -> Result:
-    cells = [cells_of(run) for run in runs]
-
-    def tables() -> Tables:
-        from rwmh_cli.results.tables import tabulate
-
-        return tabulate(runs, cells, trace_of)
-
-    hit_limit = plan.open_ended and not all(run.state.converged for run in runs)
-    result = Result(plan, [cell for own in cells for cell in own], tables, hit_limit, source=study)
-    if plan.stop is Stop.ESS and len(plan.proposals) > 1:
-        # Each family stopped on its own evidence, which another's may since have contradicted.
-        result.hit_limit |= not result.summary["trusted"].all()
+def _as_result(outcome: Outcome) -> Result:
+    result = object.__new__(Result)
+    vars(result).update(vars(outcome))  # with its tables, if they have been computed
     return result

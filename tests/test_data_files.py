@@ -1,5 +1,6 @@
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from rwmh_cli.config.study import build_study, document_of
 from rwmh_cli.errors import InputError
 from rwmh_cli.readers.data import Stated, Table
 from rwmh_cli.readers.rows import Header
+from rwmh_cli.targets.definition import Definition
 
 
 def read(text, wanted="xy"):
@@ -263,8 +265,8 @@ def test_a_finished_run_keeps_the_columns_that_the_first_release_gave_it(text, l
     write("d.csv", text)
     with pytest.raises(InputError, match=r"d\.csv, line"):
         build_study(Document({"target": GROUPS}))
-    study = build_study(Document({"target": GROUPS}, finished=True))
-    assert list(study.targets[0].names) == [f"a[{label}]" for label in labels]
+    target = Definition(GROUPS, Path("d.csv").read_bytes()).build(None)
+    assert list(target.names) == [f"a[{label}]" for label in labels]
 
 
 @given(

@@ -135,7 +135,7 @@ def test_editing_a_runs_own_config_does_not_relabel_it():
     run(SMALL, "out")
     kept = contents("out")
     write("out/config.yaml", kept["config.yaml"].replace(b"name: normal", b"name: cauchy"))
-    assert load("out").plan.target_text == "normal"
+    assert load("out").plan.definition.text == "normal"
     run("out/config.yaml", "out")
     assert contents("out/earlier/1") == kept
 

@@ -15,7 +15,7 @@ from rwmh_cli.figures.selection import Choice
 from rwmh_cli.report.draw_panels import DrawPanels
 from rwmh_cli.report.explorer import build_explorer
 from rwmh_cli.report.methods import methods
-from rwmh_cli.store.preparing import versions
+from rwmh_cli.store.manifest import versions
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 MARKUP = "</script><b>"

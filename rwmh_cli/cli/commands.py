@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from rwmh_cli.errors import InputError
+from rwmh_cli.process.notices import on_remark
 from rwmh_cli.version import __version__
 
 
@@ -182,7 +183,8 @@ def diagnose(
     if mark not in ("", *DECIMAL_MARKS.values()):
         raise InputError(f"--decimal must be point or comma. Found '{decimal}'.")
     found = with_patterns_noted(read_draws(files, chain, _column_names(ignore), mark))
-    result = api.diagnose_draws(found, files, out, endings, overwrite, terminal.teller(quiet))
+    on_remark.set(terminal.teller(quiet))
+    result = api.diagnose_draws(found, files, out, endings, overwrite)
     terminal.finish(result, endings, as_json, quiet)
 
 

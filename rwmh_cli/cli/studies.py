@@ -13,9 +13,10 @@ from rwmh_cli.config.reader import Document, read_file, read_value
 from rwmh_cli.config.study import Study, build_study
 from rwmh_cli.errors import InputError
 from rwmh_cli.process import interrupts
+from rwmh_cli.process.notices import on_remark
 from rwmh_cli.process.shell import command_line
 from rwmh_cli.store.folder import OUTPUTS, RunFolder
-from rwmh_cli.store.resuming import study_for_folder
+from rwmh_cli.store.resuming import holds_study, study_for_folder
 from rwmh_cli.targets.python import TargetError
 
 _SWEEP_DEFAULTS = {"scales": "wide", "traces": "none", "chains": 32}
@@ -80,6 +81,7 @@ def _run_all(studies: list[tuple[Study, Path]], flags: Flags) -> None:
     from rwmh_cli.cli import terminal
     from rwmh_cli.store.preparing import check_disk
 
+    on_remark.set(terminal.teller(flags.quiet))
     hit_limit = False
     for study, path in studies:
         # A user's code may change the working directory, and the paths that were typed start from this one.
@@ -90,11 +92,10 @@ def _run_all(studies: list[tuple[Study, Path]], flags: Flags) -> None:
             terminal.show_plan(plan, path, flags.as_json)
             check_disk(path, plan, reusing=flags.resume or flags.overwrite)
             continue
-        tell = terminal.teller(flags.quiet)
         with _advice_if_stopped(study, path):
             with stay_here:
                 result = api.run_study(
-                    study, path, flags.threads, flags.scheduler, flags.resume, flags.overwrite, not flags.quiet, tell
+                    study, path, flags.threads, flags.scheduler, flags.resume, flags.overwrite, not flags.quiet
                 )
             result.folder = path
             terminal.finish(result, result.plan.figures, flags.as_json, flags.quiet)
@@ -122,8 +123,6 @@ def _advice_if_stopped(study: Study, path: Path) -> Iterator[None]:
 
 
 def _to_go_on(study: Study, path: Path) -> str:
-    from rwmh_cli.store.preparing import holds_study
-
     if not holds_study(RunFolder(path), study):  # so there is nothing to resume yet
         return command_line(*sys.argv[1:])
     return command_line(*(word for word in sys.argv[1:] if word not in ("--resume", "--overwrite")), "--resume")

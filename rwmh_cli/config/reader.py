@@ -43,7 +43,6 @@ class Document:
     lines: dict[Place, int] = field(default_factory=dict)
     text_lines: dict[Place, int] = field(default_factory=dict)  # where a text itself begins
     flags: dict[Place, str] = field(default_factory=dict)
-    finished: bool = False  # these are a finished run's own, whose data must be read as they were then
 
     def error(self, place: Place, problem: str) -> InputError:
         key = ".".join(part for part in place if isinstance(part, str))

@@ -17,10 +17,20 @@ def start_values(start: Any) -> list[dict[str, Any]]:
     return [entry if isinstance(entry, dict) else {WHOLE_POINT: entry} for entry in entries]
 
 
+def start_numbers(start: Any) -> tuple[float, ...]:
+    values = (value for entry in start_values(start) for value in entry.values())
+    return tuple(number for value in values for number in (value if isinstance(value, list) else [value]))
+
+
 def start_places(target: Target) -> dict[str, range]:
     """The coordinates that each name stands for."""
     elements = {name: range(position, position + 1) for position, name in enumerate(target.names)}
     return {WHOLE_POINT: range(target.dim)} | elements | {own.name: own.positions for own in target.parameters}
+
+
+def gives_every_coordinate(start: Any, target: Target) -> bool:
+    places = start_places(target)
+    return all(len({k for name in own for k in places.get(name, ())}) == target.dim for own in start_values(start))
 
 
 def given_starts(start: Any, target: Target, chains: int) -> Floats:

@@ -17,6 +17,7 @@ from rwmh_cli.config.starts import WHOLE_POINT, start_places, start_values
 from rwmh_cli.config.targets import build_targets
 from rwmh_cli.errors import suggest
 from rwmh_cli.moves.families import FAMILIES, Proposal
+from rwmh_cli.targets.definition import Definition
 from rwmh_cli.targets.target import Target
 from rwmh_cli.warmup.pilot import WIDE_SCALES
 
@@ -30,6 +31,7 @@ class Study:
     question: str | None
     source: str | None  # the config's file
     # For the plan, which describes them.
+    definition: Definition
     targets: tuple[Target, ...]
     proposals: tuple[Proposal, ...]
     scales: tuple[float, ...]
@@ -96,7 +98,7 @@ def _study(settings: Settings, document: Document) -> Study:
     is_range = isinstance(settings.scales, ScaleRange)
     config = {
         **{name: getattr(settings, name) for name in Settings.model_fields},
-        "target": built.section,
+        "target": built.definition.section,
         "dim": _alone([target.dim for target in built.targets]),
         "proposal": _alone([_proposal_section(proposal) for proposal in proposals]),
         "scales": settings.scales.model_dump(by_alias=True, exclude_defaults=True) if is_range else plain(scales),
@@ -114,6 +116,7 @@ def _study(settings: Settings, document: Document) -> Study:
         built.inputs,
         document.question,
         document.name,
+        built.definition,
         built.targets,
         proposals,
         () if isinstance(scales, str) else scales,

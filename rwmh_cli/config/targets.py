@@ -1,9 +1,7 @@
-"""From a config's `target` section to a target for each dimension, with the files that it reads."""
+"""Checks a config's `target` section, reads its files, and builds a target for each dimension."""
 
 import inspect
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -19,43 +17,43 @@ from rwmh_cli.config.settings import (
     ParameterSpec,
     PythonSpec,
 )
-from rwmh_cli.errors import InputError, KeywordError, suggest
+from rwmh_cli.config.starts import start_numbers
+from rwmh_cli.errors import KeywordError
 from rwmh_cli.language.parameters import RESERVED_NAMES
 from rwmh_cli.language.syntax import Text
-from rwmh_cli.readers.data import Stated, Table
-from rwmh_cli.readers.fields import DECIMAL_MARKS, folded
-from rwmh_cli.targets.formula import formula_target
-from rwmh_cli.targets.model import Declaration, model_target, python_target
+from rwmh_cli.targets.definition import Definition
 from rwmh_cli.targets.named import NAMED_TARGETS
-from rwmh_cli.targets.python import PythonDensity, PythonFile
+from rwmh_cli.targets.python import PythonFile
 from rwmh_cli.targets.target import Target
 
 LARGEST_INPUT = 1 << 30  # bytes of a data or Python file
 INPUTS_FOLDER = "inputs"
 
+_LARGEST_KEYWORD = 1e300  # leaves room for arithmetic on it
+
 
 @dataclass(frozen=True)
 class BuiltTargets:
     targets: tuple[Target, ...]
-    section: dict[str, Any]  # as a run's config.yaml has it
+    definition: Definition
     inputs: dict[str, bytes]  # by path within a run's folder
 
 
 def build_targets(spec: Any, dims: list[int] | None, start: Any, document: Document) -> BuiltTargets:
     inputs: dict[str, bytes] = {}
-    section = spec.model_dump(exclude_defaults=True) if not isinstance(spec, PythonSpec | ModelSpec) else {}
+    source: Any = None
+    if isinstance(spec, NamedSpec):
+        definition = Definition({"name": spec.name, **_named_keywords(spec)})
+    elif isinstance(spec, FormulaSpec):
+        definition = Definition(spec.model_dump(exclude_defaults=True), hints=start_numbers(start))
+        source = _text(spec.logpdf, "logpdf", document)
+    elif isinstance(spec, PythonSpec):
+        definition, source = _python(spec, document, inputs)
+    else:
+        definition, source = _model(spec, document, inputs), _text(spec.model, "model", document)
+    sets_own_dim = "parameters" in definition.section
     try:
-        if isinstance(spec, NamedSpec):
-            keywords = _named_keywords(spec)
-            targets = [_named(spec.name, dim or None, tuple(keywords.items())) for dim in dims or [0]]
-            section = {"name": spec.name, **{key: value for key, value in keywords.items() if value is not None}}
-        elif isinstance(spec, FormulaSpec):
-            text, hints = _text(spec.logpdf, "logpdf", document), tuple(_numbers_in(start))[:100]
-            targets = [formula_target(text, spec.lower, spec.upper, dim, hints) for dim in dims or [1]]
-        elif isinstance(spec, PythonSpec):
-            targets, section = _python(spec, dims, document, inputs)
-        else:
-            targets, section = _model(spec, document, inputs)
+        targets = [definition.build(dim, source) for dim in (dims if dims and not sets_own_dim else [None])]
     except KeywordError as error:
         place = ("dim",) if error.keyword == "dim" else ("target", *error.keyword.split("."))
         raise Problem(place, str(error)) from None
@@ -63,32 +61,25 @@ def build_targets(spec: Any, dims: list[int] | None, start: Any, document: Docum
         raise Problem(("dim",), f"the target's parameters make it {targets[0].dim}. Remove dim.")
     if (columns := len(targets[0].column_names)) > MOST_DIMENSIONS:
         raise Problem(("target",), f"has {columns:,} parameters and reported values; the limit is {MOST_DIMENSIONS:,}.")
-    return BuiltTargets(tuple(targets), section, inputs)
-
-
-@lru_cache(maxsize=32)
-def _named(name: str, dim: int | None, keywords: tuple[tuple[str, Any], ...]) -> Target:
-    with np.errstate(all="ignore"):
-        return NAMED_TARGETS[name].build(dim, **dict(keywords))
+    return BuiltTargets(tuple(targets), definition, inputs)
 
 
 def _named_keywords(spec: NamedSpec) -> dict[str, Any]:
     named, given = NAMED_TARGETS[spec.name], spec.model_extra or {}
     for keyword in given:
         if keyword not in named.defaults:
-            cure = (
-                "Put dim beside target, not under it."
-                if keyword == "dim"
-                else f"Keywords: {', '.join(named.defaults)}."
-            )
-            raise Problem(("target", keyword), f"{spec.name} has no such keyword. {cure.replace(': .', ': none.')}")
+            cure = f"Keywords: {', '.join(named.defaults) or 'none'}."
+            if keyword == "dim":
+                cure = "Put dim beside target, not under it."
+            raise Problem(("target", keyword), f"{spec.name} has no such keyword. {cure}")
     keywords = {}
     for keyword, default in named.defaults.items():
         value = given.get(keyword, default)
         if value is inspect.Parameter.empty:
             raise Problem(("target",), f"{spec.name} needs '{keyword}', as in {{name: {spec.name}, {keyword}: 2}}.")
         depth = 0 if isinstance(default, float) or default is inspect.Parameter.empty else 2
-        keywords[keyword] = None if value is None else _frozen_numbers(value, depth, keyword)
+        if value is not None:
+            keywords[keyword] = _frozen_numbers(value, depth, keyword)
     return keywords
 
 
@@ -97,17 +88,10 @@ def _frozen_numbers(value: Any, depth: int, keyword: str) -> Any:
         items = tuple(_frozen_numbers(item, depth - 1, keyword) for item in value)
         if len({np.shape(item) for item in items}) == 1:
             return items
-    elif type(value) in (int, float) and abs(value) < 1e300:
+    elif type(value) in (int, float) and abs(value) < _LARGEST_KEYWORD:
         return float(value)
     allowed = "finite numbers, in rows of one length" if depth else "a finite number"
     raise Problem(("target", keyword), f"must be {allowed}. Found {shown(value)}.")
-
-
-def _numbers_in(value: Any) -> Iterator[float]:
-    if isinstance(value, float):
-        yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _numbers_in(item)
 
 
 def _text(content: str, key: str, document: Document) -> Text:
@@ -136,7 +120,7 @@ def _read_input(typed: str, key: str, document: Document, inputs: dict[str, byte
     return path, copy
 
 
-def _declarations(specs: dict[str, ParameterSpec], has_data: bool) -> list[Declaration]:
+def _parameters(specs: dict[str, ParameterSpec], has_data: bool) -> dict[str, Any]:
     for name, spec in specs.items():
         place = ("target", "parameters", name)
         if name in RESERVED_NAMES:
@@ -149,64 +133,28 @@ def _declarations(specs: dict[str, ParameterSpec], has_data: bool) -> list[Decla
             raise Problem(place, "only a vector can be ordered. Give it a size.")
     if sum(spec.size or 1 for spec in specs.values()) > MOST_DIMENSIONS:
         raise Problem(("target", "parameters"), f"may have at most {MOST_DIMENSIONS:,} elements in all.")
-    return [Declaration(name, s.size, s.by, s.lower, s.upper, s.ordered) for name, s in specs.items()]
-
-
-def _declared_section(specs: dict[str, ParameterSpec]) -> dict[str, Any]:
     return {name: spec.model_dump(exclude_defaults=True) or "real" for name, spec in specs.items()}
 
 
-def _python(
-    spec: PythonSpec, dims: list[int] | None, document: Document, inputs: dict[str, bytes]
-) -> tuple[list[Target], dict[str, Any]]:
-    source = stored = spec.python
+def _python(spec: PythonSpec, document: Document, inputs: dict[str, bytes]) -> tuple[Definition, Any]:
+    """With the function, or the file that holds it. A function that is given itself has no file before its name."""
+    source, copy = spec.python, ""
     if isinstance(source, str):
-        filename, _, function = (part.strip() for part in source.rpartition(":"))
+        filename, _, name = (part.strip() for part in source.rpartition(":"))
         path, copy = _read_input(filename, "python", document, inputs)
-        source, stored = PythonFile(path.resolve(), inputs[copy], function), f"{copy}:{function}"
-    name = source.function if isinstance(source, PythonFile) else getattr(source, "__name__", "your function")
-    if spec.parameters:
-        forms = [spec.parameters]
+        source = PythonFile(path.resolve(), inputs[copy], name)
     else:
-        forms = [{"x": ParameterSpec.model_validate({"size": dim if dim > 1 else None})} for dim in dims or [1]]
-    density = PythonDensity(source, spec.vectorized)
-    section = {"python": stored, "vectorized": spec.vectorized}
-    section |= {"parameters": _declared_section(spec.parameters)} if spec.parameters else {}
-    return [python_target(density, name, _declarations(form, has_data=False)) for form in forms], section
+        name = getattr(source, "__name__", "your function")
+    section: dict[str, Any] = {"python": f"{copy}:{name}", "vectorized": spec.vectorized}
+    if spec.parameters:
+        section["parameters"] = _parameters(spec.parameters, has_data=False)
+    return Definition(section), source
 
 
-def _model(spec: ModelSpec, document: Document, inputs: dict[str, bytes]) -> tuple[list[Target], dict[str, Any]]:
-    data = stored = spec.data
-    stated = Stated(DECIMAL_MARKS.get(spec.decimal or "", ""), spec.exact_labels, accepted=document.finished)
-    if isinstance(data, str):
-        path, stored = _read_input(data, "data", document, inputs)
-
-    def read_table(wanted: set[str]) -> Table:
-        if isinstance(data, dict):
-            table = _inline(data, wanted, stated)
-        else:
-            table = Table.read(inputs[str(stored)], path.name, wanted, stated)
-        for name in spec.exact_labels:
-            if folded(name) not in map(folded, table.names):
-                problem = f"the data has no column '{name}'. {suggest(name, table.names)}"
-                raise Problem(("target", "exact_labels"), problem)
-        return table
-
-    target = model_target(
-        _text(spec.model, "model", document),
-        _declarations(spec.parameters, has_data=data is not None),
-        None if data is None else read_table,
-        {name: tuple(columns) for name, columns in spec.columns.items()},
-        tuple(spec.report),
-    )
-    section = {"data": stored, "decimal": spec.decimal, "exact_labels": spec.exact_labels}
-    section |= {"parameters": _declared_section(spec.parameters), "columns": spec.columns}
-    section |= {"model": spec.model, "report": spec.report}
-    return [target], {key: value for key, value in section.items() if value}
-
-
-def _inline(data: dict[str, Any], wanted: set[str], stated: Stated) -> Table:
-    try:
-        return Table.inline(data, wanted, stated)
-    except InputError as error:
-        raise Problem(("target", "data"), str(error)) from None
+def _model(spec: ModelSpec, document: Document, inputs: dict[str, bytes]) -> Definition:
+    section = {name: value for name, value in spec if value or isinstance(value, str)}
+    section["parameters"] = _parameters(spec.parameters, has_data=bool(spec.data))
+    if not isinstance(spec.data, str):
+        return Definition(section)
+    _, copy = _read_input(spec.data, "data", document, inputs)
+    return Definition(section | {"data": copy}, inputs[copy])

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from rwmh_cli.moves.families import Proposal
 from rwmh_cli.targets.target import Target
@@ -11,6 +11,8 @@ from rwmh_cli.targets.target import Target
 @dataclass(frozen=True)
 class CellKey:
     """`target` and `proposal` are None for another sampler's draws. Without a scale, it stands for a whole curve."""
+
+    COLUMNS: ClassVar = ("family", "scale", "dim")  # of the tables
 
     target: Target | None
     proposal: Proposal | None
@@ -31,8 +33,8 @@ class CellKey:
 
     @property
     def columns(self) -> dict[str, Any]:
-        """As a row of a table has it."""
-        return {"family": self.family or None, "scale": self.scale, "dim": self.dim}
+        """As a row of a table has it, without what is not known."""
+        return {name: value for name in self.COLUMNS if (value := getattr(self, name)) not in (None, "")}
 
     @property
     def stem(self) -> str:

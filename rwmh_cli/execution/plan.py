@@ -4,7 +4,7 @@ Everything after the config asks the plan, and none of it reads the config again
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.moves.families import Proposal
 from rwmh_cli.moves.move import Cycle
 from rwmh_cli.moves.walk import Walk
+from rwmh_cli.targets.definition import Definition
 from rwmh_cli.targets.target import Target
 from rwmh_cli.warmup.pilot import WIDE_SCALES
 
@@ -92,8 +93,7 @@ class Plan:
     seed: int = 0
 
     targets: tuple[Target, ...] = ()  # one for each dimension
-    target_form: str = ""  # the config's word for it: name, logpdf, model or python
-    target_text: str = ""  # what it gave under that word
+    definition: Definition = field(default_factory=lambda: Definition({"name": ""}))  # of those targets
     proposals: tuple[Proposal, ...] = ()
     scales: tuple[float, ...] = ()  # none where a stage finds them
 
@@ -118,7 +118,7 @@ class Plan:
     @property
     def is_model(self) -> bool:
         """Whether the target is the user's own posterior, so that its estimates are the point."""
-        return self.target_form in ("model", "python")
+        return any(target.is_model for target in self.targets)
 
     @property
     def tunes(self) -> bool:
@@ -196,6 +196,7 @@ class Plan:
 def make_plan(study: "Study") -> Plan:
     return plan_from(
         study.config,
+        definition=study.definition,
         targets=study.targets,
         proposals=study.proposals,
         scales=study.scales,
@@ -220,14 +221,11 @@ def plan_from(config: dict[str, Any], **built: Any) -> Plan:
     )
     if iterations or stop is Stop.LENGTH:
         iterations, stop = iterations or DEFAULT_ITERATIONS, Stop.LENGTH
-    form = next(word for word in ("name", "logpdf", "model", "python") if word in config["target"])
     return Plan(
         **{key: config[key] for key in ("chains", "min_ess", "target_acc", "seed", "start", "traces", "title")},
         **built,
         iterations=iterations,
         stop=stop,
-        target_form=form,
-        target_text=text if isinstance(text := config["target"][form], str) else "",
         stages=stages,
         warmup=warmup,
         thin=thin,

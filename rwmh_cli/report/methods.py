@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD
 from rwmh_cli.analysis.verdict import GOOD_RHAT
+from rwmh_cli.config.starts import gives_every_coordinate, start_numbers
 from rwmh_cli.exact.one_dimension import TOLERANCE
 from rwmh_cli.execution.plan import Origin, Plan, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
@@ -46,17 +45,13 @@ def _joined(words: list[str], conjunction: str) -> str:
 
 
 def _target(plan: Plan) -> str:
-    target = plan.targets[0]
+    target, form, text = plan.targets[0], plan.definition.form, plan.definition.text
     dims = [f"{own.dim:,}" for own in plan.targets]
     if plan.is_model:
-        source = (
-            "a log-density written in Python"
-            if plan.target_form == "python"
-            else "the model stated in the configuration"
-        )
+        source = "a log-density written in Python" if form == "python" else "the model stated in the configuration"
         return f"the {dims[0]} parameters of {source}" if target.dim > 1 else f"the one parameter of {source}"
-    formula = " ".join(plan.target_text.split()) if plan.target_form == "logpdf" else ""
-    is_named = target.label.partition("(")[0] == plan.target_text
+    formula = " ".join(text.split()) if form == "logpdf" else ""
+    is_named = target.label.partition("(")[0] == text
     name = f"the {target.label} distribution" if is_named else target.label
     name = f"the density proportional to exp({formula})" if formula else name
     if dims == ["1"]:
@@ -126,18 +121,18 @@ def _is_thinned(outcome: Outcome) -> bool:
 
 def _starts(plan: Plan, origin: Origin | None) -> Iterator[str]:
     subject = "The chain" if plan.chains == 1 else "Chains"
-    given = plan.given_starts(plan.targets[0])
+    numbers, is_whole = set(start_numbers(plan.start)), gives_every_coordinate(plan.start, plan.targets[0])
     if origin is Origin.EXACT:
         yield f"{subject} started from {'an exact draw' if plan.chains == 1 else 'exact draws'} of the target."
     elif origin is Origin.PILOT:
         yield f"{subject} went on from the end of the pilot run, which began at random points of finite density."
     elif origin is Origin.RANDOM:
         yield f"{subject} started at random, at {'a point' if plan.chains == 1 else 'points'} of finite density."
-    elif (given == given[0, 0]).all():
+    elif is_whole and len(numbers) == 1:
         where = " in every coordinate" if any(own.dim > 1 for own in plan.targets) else ""
-        yield f"{subject} started at {given[0, 0]:g}{where}."
+        yield f"{subject} started at {numbers.pop():g}{where}."
     else:
-        rest = ", with the other coordinates drawn at random" if np.isnan(given).any() else ""
+        rest = "" if is_whole else ", with the other coordinates drawn at random"
         yield f"{subject} started at the values given in the configuration{rest}."
 
 

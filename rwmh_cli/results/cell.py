@@ -13,6 +13,7 @@ from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.execution.plan import Origin, kept_draws
 from rwmh_cli.moves.families import Proposal
+from rwmh_cli.targets.definition import name_and_label
 from rwmh_cli.targets.target import Target
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class Cell:
     chains: int
     iterations: int
     names: tuple[str, ...]  # of the draws' columns
-    stored: StoredDraws | None  # None without traces
+    stored: StoredDraws | None = None  # None without traces
+    trace: str | None = None  # the file that holds them, within the run's folder
     position: int = 0  # among the stored cells
     origin: Origin | None = None
     warmup: int = 0
@@ -106,9 +108,9 @@ class Cell:
         labels: dict[str, list[str]] = {}
         columns: dict[str, list[int]] = {}
         for column, name in enumerate(self.names):
-            base, _, label = name[:-1].partition("[") if name.endswith("]") else (name, "", "")
+            base, label = name_and_label(name)
             columns.setdefault(base, []).append(column)
-            labels.setdefault(base, []).append(label)
+            labels.setdefault(base, []).append(label or "")
         vectors = {name: own for name, own in labels.items() if own != [""]}
         posterior = {name: self.draws[..., own if name in vectors else own[0]] for name, own in columns.items()}
         axes = {

@@ -97,7 +97,7 @@ class Curve:
         rate, exact = plan.target_acc, self.cells[0].exact
         if plan.tunes or not (rate or len(scales) >= _LEAST_SCALES_FOR_TUNING):
             return None
-        row: Row = {name: value for name, value in self.run.group.key.columns.items() if name != "scale"}
+        row = self.run.group.key.columns
         if rate:
             row |= {"target_acc": rate, "exact_scale": exact.scale_for(rate) if exact else math.nan}
             if crossing := find_crossing(scales, acceptance, rate):

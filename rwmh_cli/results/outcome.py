@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rwmh_cli.config.study import Study
 from rwmh_cli.execution.group import GroupRun
-from rwmh_cli.execution.plan import Plan
+from rwmh_cli.execution.identity import CellKey
+from rwmh_cli.execution.plan import Plan, Stop
 from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.results.cell import Cell
+from rwmh_cli.results.pickling import pack, unpack
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,7 +36,6 @@ class Outcome:
     hit_limit: bool = False  # iterations: auto ended without meeting its rule
     folder: Path | None = None
     stamp: object = field(default=None, repr=False)  # tells these results from others that the folder may hold later
-    source: Study | None = field(default=None, repr=False)  # from which a pickle's targets are built again
 
     @property
     def study(self) -> Plan | None:
@@ -47,10 +47,8 @@ class Outcome:
         return self.tabulate()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from rwmh_cli.results.pickling import pack
-
         attributes = vars(self) | {"tables": self.tables, "tabulate": None}
-        return _unpickled, (type(self), *pack(self.source, attributes))
+        return unpack, (type(self), pack(attributes, self.plan.definition))
 
     @property
     def summary(self) -> "pl.DataFrame":
@@ -78,15 +76,23 @@ class Outcome:
         return None if self.plan.is_outside else self.plan.seed
 
 
-def _unpickled(kind: type[Outcome], recipe: Any, packed: bytes) -> Outcome:
-    from rwmh_cli.results.pickling import unpack
+def outcome_of(runs: list[GroupRun], trace_of: Callable[[CellKey], str | None] = lambda key: None) -> Outcome:
+    plan, cells = runs[0].plan, [_cells_of(run, trace_of) for run in runs]
 
-    outcome = object.__new__(kind)
-    vars(outcome).update(unpack(recipe, packed))
+    def tables() -> Tables:
+        from rwmh_cli.results.tables import tabulate
+
+        return tabulate(runs, cells)
+
+    hit_limit = plan.open_ended and not all(run.state.converged for run in runs)
+    outcome = Outcome(plan, [cell for own in cells for cell in own], tables, hit_limit)
+    if plan.stop is Stop.ESS and len(plan.proposals) > 1:
+        # Each family stopped on its own evidence, which another's may since have contradicted.
+        outcome.hit_limit |= not outcome.summary["trusted"].all()
     return outcome
 
 
-def cells_of(run: GroupRun) -> list[Cell]:
+def _cells_of(run: GroupRun, trace_of: Callable[[CellKey], str | None]) -> list[Cell]:
     state, chains = run.state, run.plan.chains
     rates = state.chains["accepted"].sum(axis=1) / (chains * state.chains.steps or float("nan"))
     return [
@@ -96,6 +102,7 @@ def cells_of(run: GroupRun) -> list[Cell]:
             run.iterations,
             run.group.target.column_names,
             stored=run.sink,
+            trace=trace_of(run.group.key.at(scale)),
             position=position,
             origin=run.origin,
             warmup=warmup,

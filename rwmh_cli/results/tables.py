@@ -1,6 +1,6 @@
 """The summary, estimates and tuning tables of a finished study."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -39,9 +39,9 @@ def frame(table: str, rows: list[Row]) -> pl.DataFrame:
     return pl.DataFrame({name: [None if v != v else v for v in own] for name, own in columns.items()}, schema(table))
 
 
-def tabulate(runs: list[GroupRun], cells: list[list[Cell]], trace_of: Callable[[Cell], str | None]) -> Tables:
+def tabulate(runs: list[GroupRun], cells: list[list[Cell]]) -> Tables:
     curves = [Curve(*parts) for parts in zip(runs, cells, judge(runs, cells), strict=True)]
-    summary = [row for curve in curves for row in _summary_rows(curve, trace_of)]
+    summary = [row for curve in curves for row in _summary_rows(curve)]
     estimates = [
         row
         for curve in curves
@@ -67,7 +67,7 @@ def worst(diagnostics: list[Diagnostics]) -> Row:
     }
 
 
-def _summary_rows(curve: Curve, trace_of: Callable[[Cell], str | None]) -> Iterator[Row]:
+def _summary_rows(curve: Curve) -> Iterator[Row]:
     assessment = curve.run.assessment()
     columns = {"acceptance_se": assessment.acceptance.standard_errors, "esjd": assessment.esjd}
     columns |= {f"exact_{name}": values for name, values in curve.exact.items()}
@@ -80,6 +80,6 @@ def _summary_rows(curve: Curve, trace_of: Callable[[Cell], str | None]) -> Itera
             **worst([diagnostics[column] for column in judged_columns(diagnostics, cell.dim)]),
             "efficiency": judgement.assessed.efficiency,
             "verdict": judgement.verdict,
-            "trace": trace_of(cell),
+            "trace": cell.trace,
             "trusted": judgement.trusted,
         }

@@ -28,7 +28,7 @@ from rwmh_cli.store.files import (
 from rwmh_cli.store.manifest import FORMAT_VERSION, MANIFEST, read_manifest, write_manifest
 
 OUTPUTS = Path("outputs")
-CONFIG = "config.yaml"
+CONFIG, REPORT = "config.yaml", "report.html"
 EARLIER = "earlier"
 
 _LOCK, _MARKER = ".rwmh.lock", ".rwmh.busy"
@@ -110,6 +110,11 @@ class RunFolder:
     def study_text(self) -> str:
         """The same for two runs only if their config and its files are."""
         return json.dumps([self.manifest.get("config"), self.manifest.get("inputs")], sort_keys=True)
+
+    @property
+    def stamp(self) -> object:
+        """Differs between any two sets of results that a folder may hold."""
+        return self.study_text, self.checksum("summary.csv"), self.checksum("estimates.csv")
 
     def holds(self, name: str) -> bool:
         return bool(content_paths(self.path / name))

@@ -1,14 +1,21 @@
-"""Reads `run.json`, and refuses one that the rest of the program could not rely on."""
+"""What `run.json` holds. Reading it refuses one that the rest of the program could not rely on."""
 
+import hashlib
 import json
+import platform
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from rwmh_cli.errors import InputError
 from rwmh_cli.store.files import write_whole
+from rwmh_cli.version import __version__
 
 FORMAT_VERSION = 2
 MANIFEST = "run.json"
+
+_PACKAGES = ("numpy", "scipy", "llvmlite", "polars", "matplotlib")
 
 # A form is a type, [the form of every item], or {key: form}, in which the key `str` stands for every key.
 _FORMS: dict[str, Any] = {
@@ -33,6 +40,20 @@ _FORMS: dict[str, Any] = {
 }
 _OF_EVERY_RUN = ("status", "config", "question", "inputs", "versions", "cpu", "started")
 _OF_A_FINISHED_RUN = ("files", "timings", "findings", "warnings", "hit_limit", "iterations", "warmups")
+
+
+def versions() -> dict[str, str]:
+    from importlib import metadata
+
+    # A loaded module knows its version; asking for the metadata of each takes longer than a small run's sampling.
+    found = {
+        name: import_module(name).__version__ if name in sys.modules else metadata.version(name) for name in _PACKAGES
+    }
+    return {"rwmh": __version__, "python": platform.python_version(), **found}
+
+
+def input_hash(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:

@@ -1,5 +1,9 @@
 """Keeps users' text from being run as a formula when a CSV file is opened in a spreadsheet."""
 
+from collections.abc import Callable
+
+import polars as pl
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -7,5 +11,11 @@ def as_text(name: str) -> str:
     return f"'{name}" if name.lstrip("'").startswith(_FORMULA_STARTS) else name
 
 
-def from_text(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell.lstrip("'").startswith(_FORMULA_STARTS) else cell
+def from_text(field: str) -> str:
+    return field[1:] if field.startswith("'") and field.lstrip("'").startswith(_FORMULA_STARTS) else field
+
+
+def with_names(table: pl.DataFrame, rename: Callable[[str], str]) -> pl.DataFrame:
+    if "parameter" not in table.columns:
+        return table
+    return table.with_columns(pl.Series("parameter", map(rename, table["parameter"]), pl.String))

@@ -1,6 +1,6 @@
 """Reads draws back from traces, within a memory budget, and only from files that are as we wrote them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,10 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import stride_within
 from rwmh_cli.process.forks import require_working_polars
+from rwmh_cli.results.cell import Cell
 from rwmh_cli.store.files import Checksum, content_paths
 from rwmh_cli.store.folder import EARLIER, RunFolder, how_to_mend
-from rwmh_cli.store.spreadsheet import as_text
+from rwmh_cli.store.spreadsheet import as_text, from_text
 from rwmh_cli.store.traces import COUNTERS, LAST_COLUMNS, Trace, listed_name, open_trace
 
 DRAWS_ANALYSED = 1 << 22  # of one parameter of one cell, over all chains
@@ -118,3 +119,18 @@ class StoredTrace:
             return f"A later run has replaced this one's draws in {self._folder}. Give each run a folder of its own."
         problem = "was changed after the run wrote it" if content_paths(path) else "is missing"
         return f"{path} {problem}. {how_to_mend(self._folder)}"
+
+
+def with_stored_draws(cell: Cell, folder: RunFolder, trace: str | None) -> Cell:
+    stored = StoredTrace(folder, trace, Layout(cell.chains, cell.names), cell.thin) if trace else None
+    return replace(cell, stored=stored, trace=trace)
+
+
+def column_names(path: Path) -> tuple[str, ...]:
+    """The parameters and reported values that a trace has, if it can be read."""
+    try:
+        scan = pl.scan_csv if path.suffix == ".csv" else pl.scan_parquet
+        headings = scan(content_paths(path)[0], glob=False).collect_schema().names()
+    except (IndexError, pl.exceptions.PolarsError):
+        return ()
+    return tuple(map(from_text, headings[len(COUNTERS) : -len(LAST_COLUMNS)]))

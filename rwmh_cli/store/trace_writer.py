@@ -14,15 +14,11 @@ from rwmh_cli.execution.plan import Group, Plan, kept_draws
 from rwmh_cli.store.files import Checksum
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.store.trace_reader import Layout, Verifier
-from rwmh_cli.store.traces import Trace, changed_while_writing, listed_name, open_trace, trace_name
+from rwmh_cli.store.traces import Trace, changed_while_writing, listed_name, open_trace
 
 HALVED = "checkpoint/halved_"
 
 _VALUES_AT_ONCE = 1 << 21
-
-
-def trace_names(plan: Plan, group: Group, scales: list[float]) -> list[str]:
-    return [trace_name(group.key.at(scale), plan.traces) for scale in scales]
 
 
 def open_traces(folder: RunFolder, group: Group, names: list[str]) -> list[Trace]:
