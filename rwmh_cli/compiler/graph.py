@@ -1,4 +1,4 @@
-"""Expressions in the parameters, as a graph that is compiled (`source`) or evaluated on arrays (`evaluate`).
+"""Expressions in the parameters, as a graph that is compiled (`lowering`) or evaluated on arrays (`evaluate`).
 
 The functions here take expressions, arrays and numbers alike. Whatever involves no parameter is worked out at once
 by NumPy, so a density written with them serves for plain arrays too, and data alone never reaches the chain loop.
@@ -24,35 +24,35 @@ def _gammaln(x: Floats) -> Floats:
     return gammaln(x)
 
 
-# Each elementwise operation, for NumPy and as source text.
-ELEMENTWISE: dict[str, tuple[Callable[..., Any], str]] = {
-    "add": (np.add, "{} + {}"),
-    "sub": (np.subtract, "{} - {}"),
-    "mul": (np.multiply, "{} * {}"),
-    "div": (np.divide, "{} / {}"),
-    "neg": (np.negative, "-{}"),
-    "as_float": (np.positive, "{}"),  # says that what follows needs no more than a float holds; see `tails`
-    "less": (np.less, "{} < {}"),
-    "at_most": (np.less_equal, "{} <= {}"),
-    "equal": (np.equal, "{} == {}"),
-    "both": (np.logical_and, "{} & {}"),
-    "where": (np.where, "where({}, {}, {})"),
-    "abs": (np.abs, "abs({})"),
-    "sqrt": (np.sqrt, "sqrt({})"),
-    "floor": (np.floor, "floor({})"),
-    "exp": (np.exp, "exp({})"),
-    "expm1": (np.expm1, "expm1({})"),
-    "log": (np.log, "log({})"),
-    "log1p": (np.log1p, "log1p({})"),
-    "log1p_exp": (lambda x: np.logaddexp(0.0, x), "log1p_exp({})"),
-    "lgamma": (_gammaln, "lgamma({})"),
-    "cos": (np.cos, "cos_sin({})[0]"),
-    "sin": (np.sin, "cos_sin({})[1]"),
-    "atan": (vecmath.atan, "atan({})"),
-    "tanh": (np.tanh, "tanh({})"),
-    "erf": (vecmath.erf, "erf({})"),
-    "erfc": (vecmath.erfc, "erfc({})"),
-    "erfcx": (vecmath.erfcx, "erfcx({})"),
+# Each elementwise operation, for NumPy. Compiled code has them from `lowering` and `vecmath`.
+ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "as_float": np.positive,  # says that what follows needs no more than a float holds; see `tails`
+    "less": np.less,
+    "at_most": np.less_equal,
+    "equal": np.equal,
+    "both": np.logical_and,
+    "where": np.where,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "floor": np.floor,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log": np.log,
+    "log1p": np.log1p,
+    "log1p_exp": lambda x: np.logaddexp(0.0, x),
+    "lgamma": _gammaln,
+    "cos": np.cos,
+    "sin": np.sin,
+    "atan": vecmath.atan,
+    "tanh": np.tanh,
+    "erf": vecmath.erf,
+    "erfc": vecmath.erfc,
+    "erfcx": vecmath.erfcx,
 }
 READING_PARAMETERS = ("element", "span", "gather")
 _serial_numbers = itertools.count()
@@ -139,7 +139,7 @@ def apply(op: str, *args: Value) -> Value:
     if any(isinstance(arg, Expr) for arg in args):
         return Expr(op, args, size_of(*args))
     with np.errstate(all="ignore"):
-        result = np.asarray(ELEMENTWISE[op][0](*args))
+        result = np.asarray(ELEMENTWISE[op](*args))
     return result.item() if all(type(arg) in (bool, int, float) for arg in args) else result[()]
 
 
@@ -202,7 +202,7 @@ def evaluate(root: Value, points: Floats, adjust: Callable[[str, list[Any], Any]
         for node in nodes:
             args = [values[arg] if isinstance(arg, Expr) else arg for arg in node.args]
             if node.op in ELEMENTWISE:
-                values[node] = ELEMENTWISE[node.op][0](*args)
+                values[node] = ELEMENTWISE[node.op](*args)
             elif node.op == "sum":
                 values[node] = args[0].sum(axis=1, keepdims=True)
             elif node.op == "max":

@@ -122,7 +122,7 @@ class Assessment:
             points = draws[..., : target.dim].reshape(-1, target.dim)
         elif sampled.preview is not None and sampled.preview.shape[2] == target.dim:
             points = sampled.preview[cell, : self.iterations]
-        return rounding_wall(target, points[-_DRAWS_PROBED:])
+        return rounding_wall(target, points[-_DRAWS_PROBED:], sampled.transformed)
 
     def _cell(self, cell: int) -> CellAssessment:
         plan, target, estimates = self._plan, self._target, self._estimates(cell)
