@@ -13,7 +13,7 @@ from rwmh_cli.errors import InputError, RunError
 from rwmh_cli.execution.cost import estimate_cost, require_memory
 from rwmh_cli.execution.group import check_starts
 from rwmh_cli.execution.plan import Plan, make_plan
-from rwmh_cli.execution.runner import InMemory, open_executor, run_groups
+from rwmh_cli.execution.runner import Store, open_executor, run_groups
 from rwmh_cli.process import interrupts
 from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.progress import Progress, is_interactive
@@ -56,7 +56,7 @@ def sample(
     study = build_study(document_of(config))
     plan = checked_plan(study)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
-        outcome = outcome_of(run_groups(plan, executor, InMemory(), shown.update))
+        outcome = outcome_of(run_groups(plan, executor, Store(), shown.update))
     return _warn_at_limit(_as_result(outcome))
 
 
@@ -76,7 +76,7 @@ def run(
     document = document_of(config) if isinstance(config, Mapping) else read_file(Path(config))
     if seed is not None:
         document.override("seed", seed, "seed")
-    path = Path(out) if out is not None else OUTPUTS / ("run" if isinstance(config, Mapping) else Path(config).stem)
+    path = Path(out) if out is not None else OUTPUTS / Path(document.name or "run").stem
     study = study_for_folder(document, path, resume)
     result = run_study(study, path, threads, scheduler, resume, overwrite, progress)
     result.warnings.extend(write_figures(result, result.plan.figures, progress))

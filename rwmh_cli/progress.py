@@ -9,7 +9,7 @@ from typing import Any
 from rwmh_cli.compiler.jit import on_compile
 from rwmh_cli.process import interrupts
 
-_QUIET_SECONDS = 0.5
+_QUIET_SECONDS = 0.5  # a shorter wait needs no explaining
 _SECONDS_BETWEEN_LINES = 2.0  # in a log, at first; they then thin out
 
 
@@ -45,7 +45,8 @@ class Progress:
             self._label, self._label_began, self._done_at_first = label, now, done
         if self._enabled and now - self._began > _QUIET_SECONDS:
             rate = (done - self._done_at_first) / max(now - self._label_began, 1e-9)
-            self._show(label, done / total if total else None, (total * (1 + more) - done) / rate if rate > 0 else None)
+            seconds_left = (total * (1 + more) - done) / rate if rate > 0 else None
+            self._show(label, done / total if total else None, seconds_left)
 
     def _compiling(self) -> None:
         """With no time left, since that is a second for one target and half a minute for another."""

@@ -12,10 +12,10 @@ from rwmh_cli.arrays import Floats
 
 Series = Floats | NDArray[np.bool_]
 
-_FIRST_LAGS = 512
-_LAG_GROWTH = 32
-_WINDOW_IN_LAGS = 14
-_CACHED_POINTS = 2**16
+_FIRST_LAGS = 512  # enough for most chains
+_LAG_GROWTH = 32  # each try reads the whole series, so there should be few
+_WINDOW_IN_LAGS = 14  # with the overlap and the padding, an FFT of 16 times the lags
+_CACHED_POINTS = 2**16  # half a megabyte
 
 
 def autocovariance(series: Series, means: Floats, lags: int) -> Floats:

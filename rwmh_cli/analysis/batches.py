@@ -8,10 +8,10 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.layout import BLOCK
 from rwmh_cli.engine.sums import Sums
 
-CHAINS_FOR_SPREAD = 16
-_LEAST_BATCHES = 16
-_LONG_BATCHES = 4
-_TIMES_A_BATCH = 10
+CHAINS_FOR_SPREAD = 16  # so many independent replicates give a standard error to within a fifth
+_LEAST_BATCHES = 16  # for the same reason
+_LONG_BATCHES = 4  # over all chains, against which the short ones are checked
+_TIMES_A_BATCH = 10  # autocorrelation times, after which neighbouring batches are nearly independent
 
 
 @dataclass(frozen=True)

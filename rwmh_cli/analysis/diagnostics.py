@@ -21,6 +21,7 @@ FEWEST_DRAWS = 12
 ROUGH_VARIANCE = 0.2
 _PROBABILITIES = (0.05, 0.5, 0.95)
 _RETURNS_OF_A_DISCRETE_VALUE = 5  # fewer could be one or two excursions of a chain that is stuck
+_MOVES_SEARCHED, _CHAINS_SEARCHED = 1000, 64  # for those returns, which come soon if at all
 _ESS_FOR_TAILS = 100  # with less, a tail is one or two excursions, which have no shape
 
 
@@ -38,10 +39,10 @@ class Diagnostics:
     ess_tail: float = math.nan
     ess_mean: float = math.nan
     rhat: float = math.nan
-    reason: str = ""
     ess_variance: float = math.nan
     variance_error: float = math.nan  # the variance's Monte Carlo error, as a share of it
     pareto_k: float = math.nan  # of the heavier tail; NaN too for few effective draws or few distinct values
+    reason: str = ""
 
 
 def diagnose(draws: Floats, chain_moves: Ints | None = None) -> Diagnostics:
@@ -78,20 +79,7 @@ def diagnose(draws: Floats, chain_moves: Ints | None = None) -> Diagnostics:
     rhat = float(np.fmax(rhat_bulk, _rhat(runs.normal_scores())))
     mcse_mean = sd / math.sqrt(ess_mean) if has_mean(pareto_k) else math.nan
     return Diagnostics(
-        mean,
-        sd,
-        q05,
-        q50,
-        q95,
-        mcse_mean,
-        ess_bulk,
-        ess_tail,
-        ess_mean,
-        rhat,
-        "",
-        ess_variance,
-        variance_error,
-        pareto_k,
+        mean, sd, q05, q50, q95, mcse_mean, ess_bulk, ess_tail, ess_mean, rhat, ess_variance, variance_error, pareto_k
     )
 
 
@@ -213,8 +201,9 @@ def _ess_limits(draws: Floats, chain_moves: Ints | None) -> Floats:
 
 
 def _returns(draws: Floats, moved: NDArray[np.bool_]) -> int:
-    """How often, in their first thousand moves, the chains came back to a value that they had left."""
-    visited = (np.append(chain[0], chain[1:][own][:1000]) for chain, own in zip(draws[:64], moved, strict=False))
+    """How often, in their first moves, the chains came back to a value that they had left."""
+    chains = zip(draws[:_CHAINS_SEARCHED], moved, strict=False)
+    visited = (np.append(chain[0], chain[1:][own][:_MOVES_SEARCHED]) for chain, own in chains)
     return sum(len(values) - len(np.unique(values)) for values in visited)
 
 

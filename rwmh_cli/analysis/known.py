@@ -12,9 +12,10 @@ from rwmh_cli.targets.marginal import Marginal
 
 _KNOWN_QUANTILES = np.array([0.05, 0.5, 0.95])
 _DRAWS_IN_A_SEEN_TAIL = 16  # effective ones; a good chain is then all but sure to have been there
-_LEAST_SHARE_OF_SD = 2 / 3
+_DEEPEST_TAIL = 10  # halvings of the mass, each of which doubles the quantiles to compute
+_LEAST_SHARE_OF_SD = 2 / 3  # less than half of the variance
 _RIGHT_SD = 0.25  # a relative error
-_SHARE_ON_BOUND = 1e-4
+_SHARE_ON_BOUND = 1e-4  # less moves no estimate
 
 
 def known_values_failure(name: str, marginal: Marginal, own: Diagnostics, draws: Floats | None) -> Failure | None:
@@ -35,7 +36,7 @@ def known_values_failure(name: str, marginal: Marginal, own: Diagnostics, draws:
                 return failure(f"{share:.0%} quantile", found, known)
     # Small, far modes on both sides leave the mean and those quantiles right.
     depth = math.floor(math.log2(own.ess_bulk / _DRAWS_IN_A_SEEN_TAIL))
-    if depth > 1 and own.sd < _LEAST_SHARE_OF_SD * _sd_without_tails(marginal, min(depth, 10)):
+    if depth > 1 and own.sd < _LEAST_SHARE_OF_SD * _sd_without_tails(marginal, min(depth, _DEEPEST_TAIL)):
         return failure("sd", own.sd, math.sqrt(marginal.variance or math.inf))
     return None
 

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rwmh_cli.analysis.batches import Stretch
 from rwmh_cli.analysis.diagnostics import Diagnostics
 from rwmh_cli.analysis.tails import has_power_tail, has_variance
-from rwmh_cli.analysis.verdict import ESS_A_CHAIN, GOOD_RHAT, Check, Failure
+from rwmh_cli.analysis.verdict import ESS_A_CHAIN, GOOD_RHAT, Check, Failure, worst_over
 from rwmh_cli.arrays import Floats
+from rwmh_cli.engine.sums import Sums
 
 _HOPELESS_RHAT = 1.5  # each half of a chain has then seen under half of the variance, whatever the cause
 _LEAST_SHARE_OF_BULK_ESS = 1 / 4  # for the moments; good chains on a t with 5 degrees of freedom keep over a third
@@ -36,8 +39,11 @@ def shortfalls(columns: Named, needed_ess: float, most_tail_ess: float = math.in
 
 
 def high_rhat(columns: Named, check: Check, limit: float) -> Failure | None:
-    high = sorted((name for name, own in columns.items() if own.rhat > limit), key=lambda name: -columns[name].rhat)
-    return Failure(check, tuple(high), columns[high[0]].rhat, limit) if high else None
+    return worst_over(check, {name: own.rhat for name, own in columns.items()}, limit)
+
+
+def frozen_failure(never_moved: NDArray[np.bool_]) -> Failure | None:
+    return Failure(Check.FROZEN, tuple(map(str, np.flatnonzero(never_moved) + 1))) if never_moved.any() else None
 
 
 def is_merely_slow(own: Diagnostics, squared_jump: float, chains: int, iterations: int) -> bool:
@@ -54,7 +60,7 @@ def is_merely_slow(own: Diagnostics, squared_jump: float, chains: int, iteration
     return own.rhat**2 - 1 <= expected * 2 * (1 + 4 * math.sqrt(2 / freedom) + 9 / freedom)
 
 
-def hangs_on_stretches(own: Diagnostics, draws: Floats) -> bool:
+def _hangs_on_stretches(own: Diagnostics, draws: Floats) -> bool:
     """Whether a few long stays far out decide the mean or the variance. Ranks dilute them, so bulk ESS is blind."""
     if not min(own.ess_mean, own.ess_variance) < _LEAST_SHARE_OF_BULK_ESS * own.ess_bulk:
         return False
@@ -62,13 +68,12 @@ def hangs_on_stretches(own: Diagnostics, draws: Floats) -> bool:
     return own.variance_error > _HARMLESS_VARIANCE_ERROR and (has_variance(own.pareto_k) or not has_power_tail(draws))
 
 
-def moments_failure(columns: Named) -> Failure | None:
-    """For the columns that hang on a few stretches."""
-    if not columns:
+def moments_failure(draws: dict[str, Floats], columns: Named) -> Failure | None:
+    if not (uneven := tuple(name for name in draws if _hangs_on_stretches(columns[name], draws[name]))):
         return None
-    own = next(iter(columns.values()))
+    own = columns[uneven[0]]
     ess, moment = min((own.ess_mean, "mean"), (own.ess_variance, "variance"))
-    return Failure(Check.MOMENTS, tuple(columns), ess, _LEAST_SHARE_OF_BULK_ESS * own.ess_bulk, moment)
+    return Failure(Check.MOMENTS, uneven, ess, _LEAST_SHARE_OF_BULK_ESS * own.ess_bulk, moment)
 
 
 @dataclass(frozen=True)
@@ -90,13 +95,26 @@ class WalkIn:
         on_the_way = np.logical_and.accumulate(squares > _ARRIVED**2, axis=1)
         return cls(distance, float(squares.sum(where=on_the_way) / draws.size), squares[:, -later.shape[1] :].std())
 
+    @classmethod
+    def of_sums(cls, sums: Sums, opening: Stretch, later: Stretch, cell: int, ess: Floats) -> list["WalkIn"]:
+        """One for each coordinate, where no draws were kept."""
+        starts = sums.centres[cell] - sums.centres[cell, :1]
+        later_means = starts + later.means[cell]
+        centre, variance = later_means.mean(axis=0), later.variances[cell].mean(axis=0) + later_means.var(axis=0)
+        first_squares = np.square(starts - centre) / variance
+        opening_squares = (np.square(starts + opening.means[cell] - centre) + opening.variances[cell]) / variance
+        # The opening stretch shows a long walk, beyond three standard errors, and the first state a short one.
+        share = opening.steps / sums.steps
+        long_walk = share * (opening_squares.mean(axis=0) - 1 - 3 * np.sqrt(2 / (share * ess)))
+        added = np.maximum(long_walk, first_squares.mean(axis=0) / (sums.steps + 1))
+        return list(map(cls, np.sqrt(first_squares.max(axis=0)), added))
+
     def matters(self, ess: float) -> bool:
         """Whether it biases the variance, which is the first estimate to suffer."""
         error = self.spread_of_squares / math.sqrt(ess if ess > 0 else ESS_A_CHAIN)
-        return self.distance > _FAR_START and self.added_variance > _HARMLESS_BIAS * error
+        return self.added_variance > _HARMLESS_BIAS * error
 
 
 def walk_in_failure(walks: dict[str, WalkIn], columns: Named) -> Failure | None:
-    far = [name for name, walk in walks.items() if walk.matters(columns[name].ess_bulk)]
-    far.sort(key=lambda name: -walks[name].distance)
-    return Failure(Check.WALK_IN, tuple(far), walks[far[0]].distance, _FAR_START) if far else None
+    distances = {name: walk.distance for name, walk in walks.items() if walk.matters(columns[name].ess_bulk)}
+    return worst_over(Check.WALK_IN, distances, _FAR_START)

@@ -15,7 +15,8 @@ NO_MEAN = 0.7  # a mean exists up to 1, but from here on no run of practical len
 
 _FEWEST_VALUES = 25  # distinct ones in a tail; fewer come from a discrete quantity or a chain that hardly moved
 _POWER_TAILS = 0.3, 1.75  # shapes; below is a light tail, and above is a gap with a separate cluster beyond it
-_STICKY_SHARE = 0.01
+_STICKY_SHARE = 0.01  # of the draws, in each tail
+_DRAWS_FOR_QUANTILES = 200_000  # more would only be slower
 
 
 def has_variance(pareto_k: float | None) -> bool:
@@ -66,7 +67,8 @@ def tail_slowdown(draws: Floats, acceptance: float, spacing: int) -> float:
     The edge of what it did see gives it away.
     """
     before, moves = draws[:, :-1], draws[:, 1:] != draws[:, :-1]
-    low, high = np.quantile(before[:, :: max(before.size // 200_000, 1)], [_STICKY_SHARE, 1 - _STICKY_SHARE])
+    stride = max(before.size // _DRAWS_FOR_QUANTILES, 1)
+    low, high = np.quantile(before[:, ::stride], [_STICKY_SHARE, 1 - _STICKY_SHARE])
     tails = moves[before <= low], moves[before >= high]
     # Three moves are granted, so that a short tail is not sticky by chance.
     stays = max(1 - (tail.sum() + 3) / tail.size for tail in tails)

@@ -1,6 +1,7 @@
 """Reads a grid of scales: where acceptance crosses a rate, and where a chain is most efficient."""
 
 import math
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from rwmh_cli.arrays import Floats
 _NEIGHBOURS = 3  # on each side of a crossing
 _SHARPEST_BEND = 0.25  # of log scale against logit acceptance, assumed where the grid cannot show it
 _PEAK_DEPTH = 0.6  # the fit around a peak uses the points above this share of it
+_POINTS_FOR_CUBIC_AND_QUARTIC = 5, 12  # with fewer, the fit would follow the noise
 _FEWEST_FOR_SCATTER = 16  # scales; on a coarser grid the curve's own bend looks like scatter
 _MEDIAN_RESIDUAL = 0.41  # from the smoothed curve, of points with a standard error of 1
 # In log scale. These three were chosen so that the interval covers the exact best scale of the named targets.
@@ -29,13 +31,8 @@ class Crossing:
 
 
 @dataclass(frozen=True)
-class Peak:
-    """A scale with its 95% interval, and the curve's value there."""
-
-    scale: float
-    low: float
-    high: float
-    height: float
+class Peak(Crossing):
+    height: float  # of the curve there
 
 
 def _logit(rate: Floats | float) -> Floats:
@@ -105,7 +102,7 @@ def find_peak(scales: Floats, heights: Floats, errors: Floats) -> Peak | None:
     first = min(low[low < top].max(initial=-1) + 1, max(min(top - 1, len(y) - 3), 0))
     stop = max(low[low > top].min(initial=len(y)), min(max(top + 2, 3), len(y)))
     x, y = x[first:stop], y[first:stop]
-    curve = polynomial.Polynomial.fit(x, y, 2 if len(x) < 5 else 3 if len(x) < 12 else 4)
+    curve = polynomial.Polynomial.fit(x, y, 2 + bisect(_POINTS_FOR_CUBIC_AND_QUARTIC, len(x)))
     fine = np.linspace(x[0], x[-1], 2001)
     best = int(curve(fine).argmax())
     if best in (0, len(fine) - 1):

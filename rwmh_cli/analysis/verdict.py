@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-ESS_A_CHAIN = 100
-GOOD_RHAT, BAD_RHAT = 1.01, 1.05
+ESS_A_CHAIN, GOOD_RHAT = 100, 1.01  # as Vehtari et al. (2021) recommend
+BAD_RHAT = 1.05  # above this, more than a short run may be to blame
 MOST_STANDARD_ERRORS = 5  # from a known value
 HIGH_ACCEPTANCE, LOW_ACCEPTANCE = 0.7, 0.1  # between these, no family is far from its best on a normal target
+USUAL_ACCEPTANCE = 0.25  # near the best for most targets, so it picks a typical cell
 
 
 class Check(Enum):
@@ -44,6 +45,11 @@ class Failure:
     value: float = math.nan
     limit: float = math.nan
     detail: str = ""  # which statistic it was or, where only the check can say, whole sentences
+
+
+def worst_over(check: Check, values: dict[str, float], limit: float) -> Failure | None:
+    over = sorted((name for name in values if values[name] > limit), key=lambda name: -values[name])
+    return Failure(check, tuple(over), values[over[0]], limit) if over else None
 
 
 def in_order(failures: Iterable[Failure | None]) -> tuple[Failure, ...]:

@@ -17,6 +17,7 @@ from pydantic import (
 from rwmh_cli.config.reader import Place
 from rwmh_cli.errors import suggest
 
+_LONGEST_SHOWN = 60  # characters of a bad value
 _SYNONYMS = {
     **dict.fromkeys(("gaussian", "gauss", "norm"), "normal"),
     **dict.fromkeys(("exponential", "exp"), "expon"),
@@ -80,7 +81,9 @@ def _not_true_or_false(value: Any) -> Any:
 
 
 def folded(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else "none" if value is False else value
+    if value is False:  # as the reader gives no and off
+        return "none"
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def whole(least: int, most: int) -> Any:
@@ -117,7 +120,7 @@ def name_among(choices: Iterable[str], kind: str) -> Any:
                 cure = _OTHER_FORMS[kind]
             elif kind == "family" and name in _OTHER_SAMPLERS:
                 cure = f"That is another sampler; here a proposal is the distribution of a random walk's steps. {cure}"
-            raise Problem((), f"unknown {kind} '{value[:60]}'. {cure}")
+            raise Problem((), f"unknown {kind} '{value[:_LONGEST_SHOWN]}'. {cure}")
         return name
 
     return Annotated[Literal[names], BeforeValidator(resolve)]
@@ -172,5 +175,7 @@ class Section(BaseModel):
 
 
 def shown(value: Any) -> str:
-    text = str(value).lower() if isinstance(value, bool) else repr(value[:20] if isinstance(value, list) else value)
-    return text if len(text) <= 60 else text[:57] + "..."
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = repr(value[:_LONGEST_SHOWN] if isinstance(value, list) else value)
+    return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 3] + "..."

@@ -118,7 +118,7 @@ class PythonSpec(Section):
 
 
 def _kind_of_target(value: Any) -> str:
-    keys = value if isinstance(value, dict) else type(value).model_fields if isinstance(value, Section) else ()
+    keys = dict(value) if isinstance(value, dict | Section) else {}
     telling = {"name": "name", "logpdf": "logpdf", "python": "python", "model": "model", "vectorized": "python"}
     telling |= {"parameters": "model", "data": "model", "lower": "logpdf", "upper": "logpdf"}
     telling |= dict.fromkeys(("pdf", "density", "formula"), "logpdf")

@@ -77,7 +77,8 @@ def build_study(document: Document) -> Study:
 def _study(settings: Settings, document: Document) -> Study:
     proposals = tuple(dict.fromkeys(map(_proposal, settings.proposal)))
     scales, dims = _scales(settings.scales), settings.dim and list(dict.fromkeys(settings.dim))
-    cells = len(proposals) * len(dims or [1]) * {"auto": 1, "wide": WIDE_SCALES}.get(scales, len(scales))
+    scale_count = {"auto": 1, "wide": WIDE_SCALES}.get(scales, len(scales))
+    cells = len(proposals) * len(dims or [1]) * scale_count
     if cells > MOST_CELLS:
         raise Problem(("scales",), f"with these families and dims make {cells:,} cells; the limit is {MOST_CELLS:,}.")
     if scales == "auto" and settings.warmup == 0:

@@ -1,4 +1,4 @@
-"""Estimates and checks for a group's cells, from their running sums and, where they are kept, their draws."""
+"""Puts each of a group's cells through the checks that its own chains allow."""
 
 import math
 from collections.abc import Iterator
@@ -8,15 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from rwmh_cli.analysis import batches, known, mixing
-from rwmh_cli.analysis.diagnostics import Diagnostics, count_moves, diagnose, judged_columns
+from rwmh_cli.analysis.diagnostics import Diagnostics, judged_columns
 from rwmh_cli.analysis.mixing import Named, WalkIn
 from rwmh_cli.analysis.places import ESS_OF_A_WITNESS, Whereabouts, began_low, left_behind
 from rwmh_cli.analysis.shape import misshapen_coordinates
 from rwmh_cli.analysis.tails import has_mean, tail_slowdown
-from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, Check, Failure, in_order
+from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, USUAL_ACCEPTANCE, Check, Failure, in_order, worst_over
 from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.sums import Sums
 from rwmh_cli.execution.draws import StoredDraws
+from rwmh_cli.execution.estimates import Estimates, from_draws, from_sums
 from rwmh_cli.execution.plan import Plan, Stop, kept_draws
 from rwmh_cli.language.parameters import to_free_scale
 from rwmh_cli.targets.rounding import rounding_wall
@@ -24,10 +25,10 @@ from rwmh_cli.targets.target import Target
 
 # An efficiency's relative standard error, times the root of the ESS, for each of the two estimators.
 _NOISE_OF_DRAWS, _NOISE_OF_BATCHES = 4.0, 9.0
-_STICKY_SLOWDOWN = 8
+_STICKY_SLOWDOWN = 8  # times as slow in a tail as overall
 _STRETCH = 1.35  # takes the edge of a thousand draws from 3.2 sds to 4.3, about as far as a longer run could see
-_DRAWS_PROBED = 8000
-_USUAL_RATE = 0.25
+_DRAWS_PROBED = 8000  # at each of which the model is evaluated again
+_MOST_TAIL_ESS = 1 / 4  # of the draws, which is all that can be asked of those thinned for analysis
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,6 @@ class CellAssessment:
     @property
     def least_ess(self) -> float:
         return min((ess for own in self.diagnostics for ess in (own.ess_bulk, own.ess_tail) if ess > 0), default=0.0)
-
-
-@dataclass(frozen=True)
-class _Estimates:
-    diagnostics: list[Diagnostics]
-    times: Floats  # each parameter's autocorrelation time
-    draws: Floats | None = None  # (chain, draw, column), as they were analysed
-    stride: int = 1  # kept draws between those
-
-    def column(self, position: int) -> Floats | None:
-        return None if self.draws is None else np.ascontiguousarray(self.draws[..., position])
 
 
 class Assessment:
@@ -114,7 +104,7 @@ class Assessment:
         target, sampled = self._target, self._sampled
         if not (target.factors or self._plan.is_model):
             return None  # a named target's density is ours, and has no such wall
-        cell = int(np.nan_to_num(abs(self.acceptance.rates - _USUAL_RATE)).argmin())
+        cell = int(np.nan_to_num(abs(self.acceptance.rates - USUAL_ACCEPTANCE)).argmin())
         points = sampled.last.reshape(-1, target.dim)
         if sampled.draws is not None:
             count = kept_draws(self.iterations, sampled.thin)
@@ -145,49 +135,30 @@ class Assessment:
             self._unseen(estimates),
         )
 
-    def _estimates(self, cell: int) -> _Estimates:
-        dim, stored, thin = self._target.dim, self._sampled.draws, self._sampled.thin
-        states = self._plan.chains * self.iterations
-        times = self._moments.autocorrelation_time[cell] * (math.nan if self.infinite_variance else 1)
-        summed = [_from_sums(self._moments, cell, k, states / times[k]) for k in range(dim)]
-        if stored is None:
-            return _Estimates(summed, times)
-        count = kept_draws(self.iterations, thin)
-        stride = stored.stride_for(count)
-        draws = stored.read(cell, count, stride)
-        moves = count_moves(draws[..., :dim])
-        diagnostics = [diagnose(draws[..., column], moves) for column in range(draws.shape[2])]
-        from_draws = states / np.array([own.ess_mean for own in diagnostics[:dim]])
-        if stride > 1 and thin == 1:
-            for k in np.flatnonzero(np.isfinite(times + from_draws)).tolist():
-                diagnostics[k] = _with_every_step(diagnostics[k], summed[k])
-        # Thinned draws cannot show a time shorter than their spacing; the sums can.
-        times = from_draws if stride * thin == 1 else np.where(np.isnan(times), from_draws, times)
-        return _Estimates(diagnostics, times, draws, stride)
+    def _estimates(self, cell: int) -> Estimates:
+        sampled, states = self._sampled, self._plan.chains * self.iterations
+        summed = from_sums(self._moments, cell, states, not self.infinite_variance)
+        return from_draws(sampled.draws, cell, self.iterations, sampled.thin, summed) if sampled.draws else summed
 
-    def _mixing(self, cell: int, estimates: _Estimates, needed: int) -> Iterator[Failure | None]:
+    def _mixing(self, cell: int, estimates: Estimates, needed: int) -> Iterator[Failure | None]:
         target, draws = self._target, estimates.draws
         positions = {target.column_names[k]: k for k in judged_columns(estimates.diagnostics, target.dim)}
         columns = {name: estimates.diagnostics[k] for name, k in positions.items()}
 
-        frozen = np.flatnonzero(self.sums.jumps[cell] == 0) + 1
-        if self.sums.steps and len(frozen):
-            yield Failure(Check.FROZEN, tuple(map(str, frozen)))
-        most_tail_ess = draws[..., 0].size / 4 if draws is not None and estimates.stride > 1 else math.inf
+        if self.sums.steps:
+            yield mixing.frozen_failure(self.sums.jumps[cell] == 0)
+        most_tail_ess = _MOST_TAIL_ESS * draws[..., 0].size if draws is not None and estimates.stride > 1 else math.inf
         yield from mixing.shortfalls(columns, needed, most_tail_ess)
         if not self._is_merely_slow(cell, estimates):
             yield mixing.high_rhat(columns, Check.DISAGREEMENT, BAD_RHAT)
         yield from self._of_the_start(cell, estimates, columns)
         if draws is not None:
-            uneven: Named = {}
-            for name, k in positions.items():
-                marginal = target.marginal(k) if k < target.dim else None
-                excused = marginal is not None and known.excuses_moments(marginal, columns[name])
-                if not excused and mixing.hangs_on_stretches(columns[name], draws[..., k]):
-                    uneven[name] = columns[name]
-            yield mixing.moments_failure(uneven)
+            marginals = {name: target.marginal(k) for name, k in positions.items() if k < target.dim}
+            excused = {name for name, own in marginals.items() if own and known.excuses_moments(own, columns[name])}
+            doubted = {name: draws[..., k] for name, k in positions.items() if name not in excused}
+            yield mixing.moments_failure(doubted, columns)
 
-    def _of_the_start(self, cell: int, estimates: _Estimates, columns: Named) -> Iterator[Failure | None]:
+    def _of_the_start(self, cell: int, estimates: Estimates, columns: Named) -> Iterator[Failure | None]:
         visits, draws, chains = self._sampled.visits, estimates.draws, self._whereabouts(cell)
         if self._sampled.exact_start:
             return
@@ -200,7 +171,7 @@ class Assessment:
                 k, value = found
                 yield Failure(Check.LEFT_BEHIND, (self._target.names[k],), value)
 
-    def _is_merely_slow(self, cell: int, estimates: _Estimates) -> bool:
+    def _is_merely_slow(self, cell: int, estimates: Estimates) -> bool:
         # Only steps of one size in every coordinate share the squared jump evenly.
         if self._sampled.factor is not None:
             return False
@@ -211,28 +182,16 @@ class Assessment:
             if own.rhat > BAD_RHAT
         )
 
-    def _walks_in(self, cell: int, estimates: _Estimates) -> dict[str, WalkIn]:
+    def _walks_in(self, cell: int, estimates: Estimates) -> dict[str, WalkIn]:
         names = self._target.names
         if estimates.draws is not None:
             return {name: WalkIn.of_draws(estimates.draws[..., k]) for k, name in enumerate(names)}
         if not self._opening.steps:
             return {}
-        centres = self.sums.centres[cell] - self.sums.centres[cell, :1]
-        later_means = centres + self._later.means[cell]
-        centre, variance = later_means.mean(axis=0), self._later.variances[cell].mean(axis=0) + later_means.var(axis=0)
-        first_squares = np.square(centres - centre) / variance
-        opening_squares = (
-            np.square(centres + self._opening.means[cell] - centre) + self._opening.variances[cell]
-        ) / variance
-        # The opening stretch shows a long walk, beyond three standard errors, and the first state a short one.
-        share = self._opening.steps / self.sums.steps
         ess = np.nan_to_num([own.ess_bulk for own in estimates.diagnostics], nan=ESS_A_CHAIN)
-        long_walk = share * (opening_squares.mean(axis=0) - 1 - 3 * np.sqrt(2 / (share * ess)))
-        added = np.maximum(long_walk, first_squares.mean(axis=0) / self.iterations)
-        distances = np.sqrt(first_squares.max(axis=0))
-        return {name: WalkIn(distances[k], added[k]) for k, name in enumerate(names)}
+        return dict(zip(names, WalkIn.of_sums(self.sums, self._opening, self._later, cell, ess), strict=True))
 
-    def _against_target(self, cell: int, estimates: _Estimates) -> Iterator[Failure | None]:
+    def _against_target(self, cell: int, estimates: Estimates) -> Iterator[Failure | None]:
         target, rate = self._target, float(self.acceptance.rates[cell])
         missed, slowdowns = [], {}
         for k, name in enumerate(target.names):
@@ -243,7 +202,7 @@ class Assessment:
                 slowdowns[name] = tail_slowdown(column, rate, estimates.stride * self._sampled.thin)
         if off_known := [failure for failure in missed if failure]:
             yield replace(off_known[0], names=tuple(failure.names[0] for failure in off_known))
-        yield _worst_over(Check.STICKY_TAIL, slowdowns, _STICKY_SLOWDOWN)
+        yield worst_over(Check.STICKY_TAIL, slowdowns, _STICKY_SLOWDOWN)
         if self._sampled.transformed:
             seen = self._seen(cell, estimates)
             shares = {
@@ -252,16 +211,16 @@ class Assessment:
                 for k in parameter.positions
                 if k < seen.shape[2]
             }
-            yield _worst_over(Check.ON_BOUND, shares, 0)
+            yield worst_over(Check.ON_BOUND, shares, 0)
 
-    def _seen(self, cell: int, estimates: _Estimates) -> Floats:
+    def _seen(self, cell: int, estimates: Estimates) -> Floats:
         """The parameters' draws or, without traces, the preview: (chain, draw, coordinate)."""
         if estimates.draws is not None:
             return estimates.draws[..., : self._target.dim]
         assert self._sampled.preview is not None
         return self._sampled.preview[cell, None, : self.iterations]
 
-    def _misshapen(self, cell: int, estimates: _Estimates) -> list[str]:
+    def _misshapen(self, cell: int, estimates: Estimates) -> list[str]:
         target, sampled, draws = self._target, self._sampled, self._seen(cell, estimates)
         if sampled.transformed:
             if draws.shape[2] < target.dim:
@@ -275,7 +234,7 @@ class Assessment:
         jumps = self.sums.jumps[cell] / 2
         return Whereabouts(first, sampled.last[cell], first + later.means[cell], sds, sampled.logp[cell], jumps)
 
-    def _unseen(self, estimates: _Estimates) -> list[str]:
+    def _unseen(self, estimates: Estimates) -> list[str]:
         target = self._target
         constant = [k for k, own in enumerate(estimates.diagnostics) if k >= target.dim and own.sd == 0]
         if not constant or estimates.draws is None:
@@ -285,34 +244,3 @@ class Assessment:
         beyond = target.with_reports(centre + _STRETCH * (points - centre))
         changes = {k: abs(beyond[:, k] - estimates.diagnostics[k].mean) for k in constant}
         return [target.column_names[k] for k in constant if (changes[k] > 0).any()]
-
-
-def _worst_over(check: Check, values: dict[str, float], limit: float) -> Failure | None:
-    over = sorted((name for name in values if values[name] > limit), key=lambda name: -values[name])
-    return Failure(check, tuple(over), values[over[0]], limit) if over else None
-
-
-def _from_sums(moments: batches.Moments, cell: int, k: int, ess: float) -> Diagnostics:
-    sd = float(np.sqrt(moments.variance[cell, k]))
-    return Diagnostics(
-        mean=float(moments.mean[cell, k]),
-        sd=sd,
-        mcse_mean=float(sd / np.sqrt(ess)),
-        ess_bulk=float(ess),
-        ess_mean=float(ess),
-        rhat=float(moments.rhat[cell, k]),
-    )
-
-
-def _with_every_step(strided: Diagnostics, summed: Diagnostics) -> Diagnostics:
-    """Above the memory budget, the sums give the moments and tell how much ESS the stride left out."""
-    gain = summed.ess_mean / strided.ess_mean
-    return replace(
-        strided,
-        mean=summed.mean,
-        sd=summed.sd,
-        mcse_mean=summed.mcse_mean if has_mean(strided.pareto_k) else math.nan,
-        ess_mean=summed.ess_mean,
-        ess_bulk=strided.ess_bulk * gain,
-        ess_variance=strided.ess_variance * gain,
-    )

@@ -7,6 +7,7 @@ from rwmh_cli.engine.layout import history_layout, state_layout
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.plan import PREVIEW_PARAMETERS, PREVIEW_STATES, Group, Plan, row_bytes
 
+_UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
 _UNCHECKED_BYTES = 1 << 28  # asking the system costs more than a small run
 _COPIES_FOR_ANALYSIS = 3  # of one group's sums
 
@@ -50,10 +51,9 @@ def _state_bytes(plan: Plan, dim: int) -> int:
 
 
 def readable_bytes(count: float) -> str:
-    power = min(int(math.log10(max(count, 1)) // 3), 5)
-    return (
-        f"{count / 1000**power:,.{1 if count < 10 * 1000**power else 0}f} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
-    )
+    power = min(int(math.log10(max(count, 1)) // 3), len(_UNITS) - 1)
+    size, unit = count / 1000**power, _UNITS[power]
+    return f"{size:,.1f} {unit}" if size < 10 else f"{size:,.0f} {unit}"
 
 
 def require_memory(needed: int, cure: str) -> None:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Protocol
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.engine import Engine, Executor
@@ -15,34 +14,29 @@ from rwmh_cli.execution.plan import Group, Plan
 from rwmh_cli.executors.threads import Threads
 
 SECONDS_BETWEEN_SAVES = 1.0
-_LARGEST_SHARE_SAVING = 0.02
+_LARGEST_SHARE_SAVING = 0.02  # of the time, so a large state is saved less often
+_MOST_THREADS = 4096
 
 OnProgress = Callable[[str, float, float, float], None]
 
 
-class Store(Protocol):
-    def restore(self, group: Group) -> GroupState | None: ...
+class Store:
+    """Keeps draws in memory, where nothing outlives the process. A run's folder has a subclass."""
 
-    def open_sink(self, group: Group, engine: Engine, scales: Floats) -> DrawSink: ...
-
-    def save(self, group: Group, state: GroupState) -> None: ...
-
-
-class InMemory:
-    def restore(self, group: Group) -> None:
-        """Nothing outlives the process."""
+    def restore(self, group: Group) -> GroupState | None:
+        return None
 
     def open_sink(self, group: Group, engine: Engine, scales: Floats) -> DrawSink:
         return MemoryDraws(engine)
 
     def save(self, group: Group, state: GroupState) -> None:
-        """Nothing outlives the process."""
+        pass
 
 
 @contextmanager
 def open_executor(threads: int | None, scheduler: str | None) -> Iterator[Executor]:
-    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 4096):
-        raise InputError(f"threads must be a whole number from 1 to 4096. Found {threads!r}.")
+    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MOST_THREADS):
+        raise InputError(f"threads must be a whole number from 1 to {_MOST_THREADS}. Found {threads!r}.")
     if scheduler is None:
         with Threads(threads) as local:
             yield local
@@ -57,7 +51,7 @@ def run_groups(plan: Plan, executor: Executor, store: Store, on_progress: OnProg
     groups, runs = plan.groups, []
     next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
     for group in groups:
-        label = group.label + f" ({group.index + 1}/{len(groups)})" * (len(groups) > 1)
+        label = f"{group.label} ({group.index + 1}/{len(groups)})" if len(groups) > 1 else group.label
         later = sum(other.target.dim for other in groups[group.index + 1 :]) / group.target.dim
         run = GroupRun(plan, group, executor, partial(store.open_sink, group), store.restore(group))
         while not run.finished:

@@ -10,12 +10,14 @@ from rwmh_cli.execution.assess import Assessment
 from rwmh_cli.execution.plan import FIRST_CHECK, Plan, Stop
 from rwmh_cli.warmup.tuning import default_acceptance
 
-SCALE_PRECISION = 0.002
+SCALE_PRECISION = 0.002  # relative, at 95%: about three digits
 _SHARE_FOR_A_CLOSER_LOOK = 1 / 4  # of the limit on iterations
 _DOUBTFUL_K = 0.25  # a Pareto k within two standard errors of having no variance, at an ESS of 1,000
-_ESS_TO_SETTLE_A_TAIL = 4000
+_ESS_TO_SETTLE_A_TAIL = 4000  # four times that
 _LEAST_WIDE_STEPS = 400_000  # a cell, for a smooth efficiency curve
-_LONGEST_LEAP = 16
+_LONGEST_LEAP = 16  # times the length so far
+_LONGEST_LEAP_BY_ESS = 8  # a small ESS is a rough guide
+_MARGIN = 1.1  # so that a run seldom falls just short
 
 
 def next_check(plan: Plan, dim: int, scales: Floats, assessment: Assessment) -> int | None:
@@ -31,12 +33,12 @@ def next_check(plan: Plan, dim: int, scales: Floats, assessment: Assessment) -> 
     else:
         cell = assessment.cells[0]
         if cell.failures:
-            shortfall = plan.min_ess / max(cell.least_ess, plan.min_ess / 8)
+            shortfall = plan.min_ess / max(cell.least_ess, plan.min_ess / _LONGEST_LEAP_BY_ESS)
         elif _needs_a_closer_look(assessment) and iterations < _SHARE_FOR_A_CLOSER_LOOK * plan.iteration_limit:
             shortfall = 2
         else:
             return None
-    return _rung_from(max(iterations + 1, iterations * min(1.1 * shortfall, _LONGEST_LEAP)))
+    return _rung_from(max(iterations + 1, iterations * min(_MARGIN * shortfall, _LONGEST_LEAP)))
 
 
 def _needs_a_closer_look(assessment: Assessment) -> bool:

@@ -1,6 +1,7 @@
 """The methods paragraph. Each sentence is chosen by what this study did, and says nothing of what it did not."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD
 from rwmh_cli.analysis.verdict import GOOD_RHAT
@@ -14,7 +15,9 @@ from rwmh_cli.results.wording import listed, span
 from rwmh_cli.warmup.tuning import default_acceptance
 
 _PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
-_MOST_NAMED = 8
+_MOST_NAMED = 8  # unlike in a finding, a short list is given whole
+
+_joined = partial(listed, most=_MOST_NAMED, rest="others")
 
 
 def methods(outcome: Outcome, versions: dict[str, str]) -> str:
@@ -35,13 +38,6 @@ def methods(outcome: Outcome, versions: dict[str, str]) -> str:
             f"The software was rwmh {versions['rwmh']}, with {packages}; the random seed was {plan.seed}.",
         ]
     )
-
-
-def _joined(words: list[str], conjunction: str) -> str:
-    """Unlike in a finding, a short list is given whole."""
-    if len(words) > _MOST_NAMED:
-        words = [*words[: _MOST_NAMED - 1], f"{len(words) - _MOST_NAMED + 1:,} others"]
-    return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 def _target(plan: Plan) -> str:
@@ -140,13 +136,9 @@ def _warmup(plan: Plan, outcome: Outcome) -> Iterator[str]:
     lengths = [cell.warmup for cell in outcome.cells]
     if not any(lengths):
         yield "No warm-up was discarded."
-    elif plan.burns_in_until_settled:
-        yield (
-            f"A warm-up of {span(lengths)} steps a chain was discarded; its length was doubled, up to a limit, until "
-            "every chain's log-density had stopped drifting."
-        )
-    else:
-        yield f"A warm-up of {span(lengths)} steps a chain was discarded."
+        return
+    rule = "; its length was doubled, up to a limit, until every chain's log-density had stopped drifting"
+    yield f"A warm-up of {span(lengths)} steps a chain was discarded{rule if plan.burns_in_until_settled else ''}."
 
 
 def _stopping(plan: Plan, outcome: Outcome) -> Iterator[str]:

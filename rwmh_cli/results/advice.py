@@ -7,7 +7,7 @@ from rwmh_cli.analysis.places import Whereabouts
 from rwmh_cli.analysis.verdict import MOST_STANDARD_ERRORS, Check, Failure, is_trusted
 from rwmh_cli.results.wording import listed, rough
 
-_MOST_PLACES, _MOST_COORDINATES, _MOST_CAUSES = 6, 3, 2
+_MOST_PLACES, _MOST_COORDINATES, _MOST_CAUSES = 6, 3, 2  # named, so that a finding stays a few lines
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,8 @@ def _where_chains_were(whereabouts: Whereabouts, names: tuple[str, ...]) -> str:
     phrases = []
     for chains in places[:_MOST_PLACES]:
         means, sds = whereabouts.means[chains].mean(axis=0), whereabouts.sds[chains].mean(axis=0)
-        who = (
-            f"chains {listed([chain + 1 for chain in chains])} were"
-            if len(chains) > 1
-            else f"chain {chains[0] + 1} was"
-        )
+        numbers = listed([chain + 1 for chain in chains])
+        who = f"chains {numbers} were" if len(chains) > 1 else f"chain {numbers} was"
         where = ", ".join(f"{names[k]} = {rough(means[k], sds[k])}" for k in coordinates)
         logp = whereabouts.logp[chains].mean()
         phrases.append(f"{who} at {where} (log-density {logp:z.1f})" if math.isfinite(logp) else f"{who} at {where}")
@@ -118,9 +115,9 @@ def _where_chains_were(whereabouts: Whereabouts, names: tuple[str, ...]) -> str:
 
 def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshapen: list[str], options: Options) -> str:
     failed = {failure.check: failure for failure in failures}
-    rescale = (
-        "Tuning missed: remove target_acc or warmup, or check the priors." if options.tuned else "Take a {} scale."
-    )
+    rescale = "Take a {} scale."
+    if options.tuned:
+        rescale = "Tuning missed: remove target_acc or warmup, or check the priors."
     if Check.WALK_IN in failed:
         rescale += f" {options.warmup}."
     match verdict:

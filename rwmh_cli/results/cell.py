@@ -19,7 +19,8 @@ from rwmh_cli.targets.target import Target
 if TYPE_CHECKING:
     from rwmh_cli.exact import Exact
 
-_OPENING_VALUES = 1 << 21
+_OPENING_VALUES = 1 << 21  # read for autocorrelations
+_FEWEST_OPENING_DRAWS = 1000  # a chain, however many values that makes
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ class Cell:
 
     def opening(self) -> Excerpt:
         """The first draws with none left out, for autocorrelations."""
-        return self._excerpt(min(self._count, max(_OPENING_VALUES // (self.chains * len(self.names)), 1000)), 1)
+        affordable = max(_OPENING_VALUES // (self.chains * len(self.names)), _FEWEST_OPENING_DRAWS)
+        return self._excerpt(min(self._count, affordable), 1)
 
     def to_arviz(self) -> Any:
         """The draws as ArviZ's posterior group, with a variable for each scalar or vector."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.analysis.verdict import Check
+from rwmh_cli.analysis.verdict import USUAL_ACCEPTANCE, Check
 from rwmh_cli.results.advice import Options, cure, reason, reasons
 from rwmh_cli.results.curve import Curve
 from rwmh_cli.results.judgement import Judgement
@@ -15,7 +15,9 @@ from rwmh_cli.results.wording import listed, span, three_digits
 LONGEST_SUMMARY_SHOWN = 12  # a larger grid is described by its tuning table
 
 _MOST_EXPLAINED = 3  # of the cells that share a verdict and a cure
-_USUAL_RATE = 0.25
+_MOST_CROSSINGS_TOLD = 3  # more are left to the table
+_ON_THE_GRID = 0.1  # a best scale this near to one of the grid's, relatively, needs no mention
+_MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.5, 2, 20  # of a longer run, whose length rests on a rough ESS
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,12 @@ class _Point:
 def findings(curves: list[Curve]) -> list[str]:
     points = [_Point(curve, position) for curve in curves for position in range(len(curve.cells))]
     long_grid = curves[0].tuning is not None and len(points) > LONGEST_SUMMARY_SHOWN
-    comparable = len(points) > 1 and len(curves[0].run.plan.targets) == 1
-    comparison = _compare_peaks(curves) if long_grid else _compare_cells(points) if comparable else ()
-    return [
-        *_crossings(curves, long_grid),
-        *comparison,
-        *_untrusted(curves if long_grid else []),
-        *_missed_optima(curves),
-        *_advice(curves, long_grid),
-        *_start(curves),
-    ]
+    sentences = list(_crossings(curves, long_grid))
+    if long_grid:
+        sentences += [*_compare_peaks(curves), *_untrusted(curves)]
+    elif len(points) > 1 and len(curves[0].run.plan.targets) == 1:
+        sentences += _compare_cells(points)
+    return [*sentences, *_missed_optima(curves), *_advice(curves, long_grid), *_start(curves)]
 
 
 def _compare_cells(points: list[_Point]) -> Iterator[str]:
@@ -156,7 +154,7 @@ def _crossings(curves: list[Curve], in_table: bool) -> Iterator[str]:
     rate = curves[0].run.plan.target_acc
     rows = [(curve, curve.tuning) for curve in curves if curve.tuning and rate]
     found = [curve.at(row["scale"]) for curve, row in rows if "scale" in row]
-    if in_table and 0 < len(found) <= 3:
+    if in_table and 0 < len(found) <= _MOST_CROSSINGS_TOLD:
         yield f"Acceptance is {rate:g} at {listed(found)}."
     for curve, row in rows:
         exact = f" The exact scale is {row['exact_scale']:.5g}." if row["exact_scale"] > 0 else ""
@@ -167,9 +165,8 @@ def _crossings(curves: list[Curve], in_table: bool) -> Iterator[str]:
                 f"{min(rates):.3g} to {max(rates):.3g}.{exact} Use a wider grid, or scales: wide."
             )
         elif not in_table:
-            interval = (
-                f" (95% interval {row['scale_low']:.4g} to {row['scale_high']:.4g})" if row["scale_low"] > 0 else ""
-            )
+            interval = f" (95% interval {row['scale_low']:.4g} to {row['scale_high']:.4g})"
+            interval = interval if row["scale_low"] > 0 else ""
             yield f"Acceptance is {rate:g} at {curve.at(row['scale'])}{interval}.{exact}"
 
 
@@ -191,7 +188,7 @@ def _missed_optima(curves: list[Curve]) -> Iterator[str]:
         if curve.run.plan.tunes or (curve.tuning and curve.peak) or curve.never_mixes or curve.has_heavy_tails:
             continue
         best = exact.best() if exact else None
-        if best and not (abs(scales / best.scale - 1) < 0.1).any():
+        if best and not (abs(scales / best.scale - 1) < _ON_THE_GRID).any():
             efficiency = f" and efficiency {best.efficiency:.3f}" if best.efficiency > 0 else ""
             place = "between this grid's scales" if scales.min() < best.scale < scales.max() else "outside this grid"
             yield (
@@ -230,10 +227,11 @@ def _advice(curves: list[Curve], long_grid: bool) -> Iterator[str]:
                 points_by_cure.setdefault((own.verdict, text), []).append(point)
     for (verdict, text), points in points_by_cure.items():
         names = listed([point.name for point in points])
-        where = f" at {names}" if not plan.tunes else f" with {names}" if len(curves) > 1 else ""
-        explained = [
-            _explained(point, len(points) > 1) for point in points[:_MOST_EXPLAINED] if verdict != "never moved"
-        ]
+        where = f" with {names}" if plan.tunes else f" at {names}"
+        if plan.tunes and len(curves) == 1:
+            where = ""
+        shown = [] if verdict == "never moved" else points[:_MOST_EXPLAINED]
+        explained = [_explained(point, len(points) > 1) for point in shown]
         yield " ".join(filter(None, [f"{verdict.capitalize()}{where}.", *explained, text]))
 
 
@@ -244,7 +242,7 @@ def _standing_for(points: list[_Point]) -> _Point:
 
 
 def _most_usual(points: list[_Point]) -> _Point:
-    return min(points, key=lambda point: abs(point.curve.cells[point.position].acceptance - _USUAL_RATE))
+    return min(points, key=lambda point: abs(point.curve.cells[point.position].acceptance - USUAL_ACCEPTANCE))
 
 
 def _explained(point: _Point, named: bool) -> str:
@@ -258,7 +256,8 @@ def _explained(point: _Point, named: bool) -> str:
 def _options(point: _Point) -> Options:
     curve, assessed = point.curve, point.judgement.assessed
     run = curve.run
-    enough = run.iterations * min(max(1.5 * assessed.needed_ess / max(assessed.least_ess, 1), 2), 20)
+    growth = _MARGIN * assessed.needed_ess / max(assessed.least_ess, 1)
+    enough = run.iterations * min(max(growth, _LEAST_GROWTH), _MOST_GROWTH)
     resume = f"go on with --resume --set iterations={float(f'{enough:.1g}'):.0f}"
     warmup = max(2 * curve.cells[point.position].warmup, run.iterations // 2)
     return Options(

@@ -10,8 +10,10 @@ from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.analysis.verdict import HIGH_ACCEPTANCE, LOW_ACCEPTANCE, Check, Failure, in_order, is_trusted, verdict
 from rwmh_cli.execution.assess import CellAssessment
 from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.execution.plan import Plan
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.wording import cell_name, rough
+from rwmh_cli.targets.target import Target
 
 _ERROR_WITHOUT_DRAWS = 3  # times a normal's, for a variance whose tails were not seen
 _PLAINLY_LONGER = 3  # times the squared jump
@@ -39,28 +41,26 @@ class Judgement:
 
 def judge(runs: list[GroupRun], cells: list[list[Cell]]) -> list[list[Judgement]]:
     """A list for each group, as `cells` is."""
-    failures = {}
+    assessed, failures = {}, {}
     for run, group in zip(runs, cells, strict=True):
         wall = run.assessment().rounding_wall
         for cell, own in zip(group, run.assessment().cells, strict=True):
+            assessed[cell] = own
             failures[cell] = in_order([*own.failures, Failure(Check.ROUNDING, detail=wall) if wall else None])
     for target in runs[0].plan.targets:
-        on_target = {
-            cell: run for run, group in zip(runs, cells, strict=True) for cell in group if cell.target is target
-        }
-        for cell, failure in _contradictions(on_target).items():
+        on_target = {cell: own for cell, own in assessed.items() if cell.target is target}
+        for cell, failure in _contradictions(runs[0].plan, target, on_target).items():
             failures[cell] = in_order([*failures[cell], failure])
     return [[_judgement(run, group, cell, failures) for cell in group] for run, group in zip(runs, cells, strict=True)]
 
 
-def _contradictions(runs: dict[Cell, GroupRun]) -> dict[Cell, Failure]:
+def _contradictions(plan: Plan, target: Target, assessed: dict[Cell, CellAssessment]) -> dict[Cell, Failure]:
     """The cells that missed mass which another found. Known values are a better witness, where there are any."""
-    cells = list(runs)
-    target = runs[cells[0]].group.target
+    cells = list(assessed)
     unknown = np.array([target.marginal(k) is None for k in range(target.dim)])
     if len(cells) < 2 or not unknown.any():
         return {}
-    spreads = [_spread(runs[cell].assessment().cells[cell.position], unknown) for cell in cells]
+    spreads = [_spread(assessed[cell], unknown) for cell in cells]
     witnesses, found = Witnesses(spreads), {}
     with np.errstate(all="ignore"):
         for cell, spread in zip(cells, spreads, strict=True):
@@ -69,7 +69,7 @@ def _contradictions(runs: dict[Cell, GroupRun]) -> dict[Cell, Failure]:
                 here, there = rough(spread.mean[k], spread.sd[k]), rough(seen.mean, seen.sd)
                 sentence = (
                     f"These chains kept to {target.names[k]} = {here}, while with "
-                    f"{cell_name(runs[witness].plan, witness)} the run found mass at {there}, so they miss part of "
+                    f"{cell_name(plan, witness)} the run found mass at {there}, so they miss part of "
                     "the target."
                 )
                 found[cell] = Failure(Check.OTHER_CELLS, (target.names[k],), detail=sentence)

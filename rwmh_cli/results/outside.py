@@ -44,15 +44,13 @@ def tabulate_outside(cell: Cell, notes: tuple[str, ...], faults: tuple[str, ...]
     judged = {cell.names[k]: k for k in np.flatnonzero(~constant | constant.all()).tolist()}
     columns = {name: diagnostics[k] for name, k in judged.items()}
     with np.errstate(all="ignore"):
-        failures = in_order(
-            [*(Failure(Check.FILE, detail=fault) for fault in faults), *_failures(draws, judged, columns)]
-        )
+        of_the_file = [Failure(Check.FILE, detail=fault) for fault in faults]
+        failures = in_order([*of_the_file, *_failures(draws, judged, columns)])
         whereabouts = _whereabouts(draws)
         word, findings = verdict(failures, cell.chains, None, False), []
         if failures:
-            advice = cure(
-                word, failures, math.nan, [], Options("run the sampler for longer", chains_apart=whereabouts.are_apart)
-            )
+            options = Options("run the sampler for longer", chains_apart=whereabouts.are_apart)
+            advice = cure(word, failures, math.nan, [], options)
             findings.append(f"{word.capitalize()}. {reasons(failures, whereabouts, cell.names)} {advice}".strip())
 
     for reason in dict.fromkeys(own.reason for own in diagnostics if own.reason):
@@ -74,16 +72,13 @@ def _whereabouts(draws: Floats) -> Whereabouts:
 
 def _failures(draws: Floats, positions: dict[str, int], columns: mixing.Named) -> Iterator[Failure | None]:
     moved = (draws != draws[:, :1]).any(axis=1)
-    if draws.shape[1] > 1 and len(frozen := np.flatnonzero(~moved.any(axis=1)) + 1):
-        yield Failure(Check.FROZEN, tuple(map(str, frozen)))
+    if draws.shape[1] > 1:
+        yield mixing.frozen_failure(~moved.any(axis=1))
     yield from mixing.shortfalls(columns, ESS_A_CHAIN * len(draws))
     # A column that differs between chains and never within one has no R-hat, because it would be infinite.
     stuck = tuple(name for name, k in positions.items() if moved.any() and not moved[:, k].any())
-    yield mixing.high_rhat(columns, Check.DISAGREEMENT, BAD_RHAT) or (
-        Failure(Check.DISAGREEMENT, stuck, math.inf, BAD_RHAT) if stuck else None
-    )
-    yield mixing.walk_in_failure(
-        {name: mixing.WalkIn.of_draws(draws[..., k]) for name, k in positions.items()}, columns
-    )
-    uneven = [name for name, k in positions.items() if mixing.hangs_on_stretches(columns[name], draws[..., k])]
-    yield mixing.moments_failure({name: columns[name] for name in uneven})
+    infinite = Failure(Check.DISAGREEMENT, stuck, math.inf, BAD_RHAT) if stuck else None
+    yield mixing.high_rhat(columns, Check.DISAGREEMENT, BAD_RHAT) or infinite
+    by_name = {name: draws[..., k] for name, k in positions.items()}
+    yield mixing.walk_in_failure({name: mixing.WalkIn.of_draws(own) for name, own in by_name.items()}, columns)
+    yield mixing.moments_failure(by_name, columns)

@@ -9,11 +9,11 @@ from rwmh_cli.results.cell import Cell
 _MOST_LISTED = 4
 
 
-def listed(items: Sequence[object]) -> str:
+def listed(items: Sequence[object], conjunction: str = "and", most: int = _MOST_LISTED, rest: str = "more") -> str:
     words = [str(item) for item in items]
-    if len(words) > _MOST_LISTED:
-        words = [*words[: _MOST_LISTED - 1], f"{len(words) - _MOST_LISTED + 1:,} more"]
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} {rest}"]
+    return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 def span(counts: Iterable[int]) -> str:

@@ -8,7 +8,7 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.engine import Engine, Executor
 from rwmh_cli.execution.group import GroupRun, GroupState
 from rwmh_cli.execution.plan import Group, Plan
-from rwmh_cli.execution.runner import OnProgress, run_groups
+from rwmh_cli.execution.runner import OnProgress, Store, run_groups
 from rwmh_cli.process import interrupts
 from rwmh_cli.results.outcome import Outcome, outcome_of
 from rwmh_cli.store import checkpoint
@@ -27,7 +27,7 @@ _SECONDS_WORTH_RECORDING = 1  # a quicker run is spared the writes of its manife
 _SMALL_CHECKPOINTS = 1 << 20  # bytes
 
 
-class FolderStore:
+class FolderStore(Store):
     def __init__(self, folder: RunFolder, plan: Plan) -> None:
         self._folder, self._plan = folder, plan
         self._began = time.monotonic() - folder.manifest.get("timings", {}).get("sampling", 0)

@@ -18,7 +18,8 @@ from rwmh_cli.store.traces import Trace, changed_while_writing, listed_name, ope
 
 HALVED = "checkpoint/halved_"
 
-_VALUES_AT_ONCE = 1 << 21
+_VALUES_AT_ONCE = 1 << 21  # 16 MB between writes
+_SHARE_OF_FREE_DISK = 0.8  # that a suggested thin would fill
 
 
 def open_traces(folder: RunFolder, group: Group, names: list[str]) -> list[Trace]:
@@ -41,9 +42,11 @@ def require_disk(folder: Path, plan: Plan, for_traces: int, for_rest: int = 0) -
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     free = shutil.disk_usage(existing).free
     if for_traces + for_rest > free:
-        thin = plan.first_thin(plan.targets[0]) * -(-for_traces // max(int(0.8 * free) - for_rest, 1))
-        thin = int(float(f"{thin * 1.5:.1g}")) if thin > 10 else thin
-        cure = f"Set thin: {thin} or traces: none" if for_rest < 0.8 * free else "Free some space"
+        room = int(_SHARE_OF_FREE_DISK * free) - for_rest
+        thin = plan.first_thin(plan.targets[0]) * -(-for_traces // max(room, 1))
+        if thin > 10:
+            thin = int(float(f"{thin * 1.5:.1g}"))  # one digit, and never less
+        cure = f"Set thin: {thin} or traces: none" if room > 0 else "Free some space"
         raise InputError(
             f"This needs about {readable_bytes(for_traces + for_rest)} of disk, and {readable_bytes(free)} is free "
             f"for {folder}. {cure}, or choose another --out."
