@@ -135,7 +135,7 @@ def run_study(
 def diagnose_draws(
     found: "OutsideDraws", files: Sequence[Path], path: Path, formats: Sequence[str], overwrite: bool
 ) -> Result:
-    from rwmh_cli.results.outside import outside_cell, tabulate_outside
+    from rwmh_cli.results.diagnose import outside_cell, tabulate_outside
     from rwmh_cli.store.saving import save_diagnosis
 
     cell = outside_cell(found.names, found.draws)

@@ -10,7 +10,7 @@ from support import FAULTS, REPOSITORY
 from rwmh_cli import sample
 from rwmh_cli.analysis.diagnostics import diagnose
 from rwmh_cli.config.reader import read_file
-from rwmh_cli.results.outside import outside_cell, tabulate_outside
+from rwmh_cli.results.diagnose import outside_cell, tabulate_outside
 
 HARD = REPOSITORY / "tests" / "hard"
 pytestmark = pytest.mark.filterwarnings("ignore:.*stopped at its limit")

@@ -23,8 +23,8 @@ from rwmh_cli.figures import draw_figures, render_figures
 from rwmh_cli.figures.panels import histogram, histogram_range, trace_envelope
 from rwmh_cli.figures.style import ALERT_WASH, RED, house_style
 from rwmh_cli.results.cell import Cell
+from rwmh_cli.results.diagnose import outside_cell, tabulate_outside
 from rwmh_cli.results.outcome import Outcome
-from rwmh_cli.results.outside import outside_cell, tabulate_outside
 
 pytestmark = pytest.mark.filterwarnings("error")
 

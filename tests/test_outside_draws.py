@@ -11,7 +11,7 @@ from rwmh_cli.analysis.surplus import departs
 from rwmh_cli.errors import InputError
 from rwmh_cli.readers import draw_csv
 from rwmh_cli.readers.draws import read_draws
-from rwmh_cli.results.outside import outside_cell, tabulate_outside
+from rwmh_cli.results.diagnose import outside_cell, tabulate_outside
 from rwmh_cli.results.outside_patterns import with_patterns_noted
 
 TWO_CHAINS = [[[1.5, 2], [3, 4]], [[5, 6], [7, 8]]]

@@ -9,8 +9,8 @@ import numpy as np
 
 from rwmh_cli.analysis import batches, known, mixing
 from rwmh_cli.analysis.diagnostics import Diagnostics, judged_columns
+from rwmh_cli.analysis.missed_modes import ESS_OF_A_WITNESS, Whereabouts, began_low, left_behind
 from rwmh_cli.analysis.mixing import Named, WalkIn
-from rwmh_cli.analysis.places import ESS_OF_A_WITNESS, Whereabouts, began_low, left_behind
 from rwmh_cli.analysis.shape import misshapen_coordinates
 from rwmh_cli.analysis.tails import has_mean, tail_slowdown
 from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, USUAL_ACCEPTANCE, Check, Failure, in_order, worst_over

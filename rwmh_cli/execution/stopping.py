@@ -2,9 +2,9 @@
 
 import math
 
+from rwmh_cli.analysis.best_scale import find_crossing
 from rwmh_cli.analysis.diagnostics import ROUGH_VARIANCE
 from rwmh_cli.analysis.tails import has_variance
-from rwmh_cli.analysis.tuning import find_crossing
 from rwmh_cli.arrays import Floats
 from rwmh_cli.execution.assess import Assessment
 from rwmh_cli.execution.plan import FIRST_CHECK, Plan, Stop

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from rwmh_cli.analysis.places import Whereabouts
+from rwmh_cli.analysis.missed_modes import Whereabouts
 from rwmh_cli.analysis.verdict import MOST_STANDARD_ERRORS, Check, Failure, is_trusted
 from rwmh_cli.results.wording import listed, rough
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from rwmh_cli.analysis.best_scale import Peak, find_crossing, find_peak, read_off
 from rwmh_cli.analysis.tails import has_variance
-from rwmh_cli.analysis.tuning import Peak, find_crossing, find_peak, read_off
 from rwmh_cli.arrays import Floats
 from rwmh_cli.exact.one_dimension import never_mixes
 from rwmh_cli.execution.group import GroupRun

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.analysis.places import ESS_OF_A_WITNESS, Spread, Witnesses
+from rwmh_cli.analysis.missed_modes import ESS_OF_A_WITNESS, Spread, Witnesses
 from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.analysis.verdict import HIGH_ACCEPTANCE, LOW_ACCEPTANCE, Check, Failure, in_order, is_trusted, verdict
 from rwmh_cli.execution.assess import CellAssessment

@@ -8,7 +8,7 @@ import numpy as np
 
 from rwmh_cli.analysis import mixing
 from rwmh_cli.analysis.diagnostics import count_moves, diagnose
-from rwmh_cli.analysis.places import Whereabouts
+from rwmh_cli.analysis.missed_modes import Whereabouts
 from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, Check, Failure, in_order, is_trusted, verdict
 from rwmh_cli.arrays import Floats
 from rwmh_cli.execution.identity import CellKey
