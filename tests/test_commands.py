@@ -107,7 +107,7 @@ def test_digits_follow_the_error():
     ]
     assert [to_error(3.14159e-18, 2e-20), significant(0.01004), significant(0.99996)] == ["3.14e-18", "0.0100", "1.00"]
     result = run({"target": {"name": "normal", "loc": 1e6, "scale": 0.01}, "seed": 1, "figures": "none"}, "out")
-    shown = {column.heading: float(column.cells[0]) for column in main_table(result).columns[1:4]}
+    shown = {column.heading: float(column.entries[0]) for column in main_table(result).columns[1:4]}
     assert shown["sd"] == pytest.approx(0.01, rel=0.1) and 0 < abs(shown["mean"] - 1e6) + shown["MCSE"] < 0.002
 
 

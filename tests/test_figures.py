@@ -20,7 +20,7 @@ from support import FAULTS
 from rwmh_cli import sample
 from rwmh_cli.execution.plan import Plan
 from rwmh_cli.figures import draw_figures, render_figures
-from rwmh_cli.figures.panels import histogram, histogram_range, trace_envelope
+from rwmh_cli.figures.reduction import histogram, histogram_range, trace_envelope
 from rwmh_cli.figures.style import ALERT_WASH, RED, house_style
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.diagnose import outside_cell, tabulate_outside
@@ -199,7 +199,7 @@ def test_chains_that_never_moved_say_so_and_do_not_flatten_the_others():
     assert histograms[3].get_ylim()[1] < 0.6 < histograms[0].get_ylim()[1]
 
 
-def test_a_long_grid_shows_telling_cells_and_admits_to_a_preview():
+def test_a_long_grid_shows_representative_cells_and_admits_to_a_preview():
     text = words(figures_of("families")["chains"])
     assert "of 123 cells" in text and "Preview" in text and "whole run" in text
     titles = [axes.get_title().replace("\n", ", ") for axes in rows_of("families")[0]]
@@ -334,7 +334,7 @@ def test_another_installed_font_supplies_missing_glyphs():
 def test_matplotlib_is_imported_late_and_pyplot_never():
     script = """
 import sys
-import rwmh_cli.figures.panels
+import rwmh_cli.figures.reduction
 assert "matplotlib" not in sys.modules
 rwmh_cli.figures.render_figures(rwmh_cli.sample(scales=1, iterations=50), ["png"])
 assert "matplotlib.pyplot" not in sys.modules

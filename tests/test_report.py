@@ -11,10 +11,10 @@ from support import FAULTS
 
 from rwmh_cli import load, run, sample
 from rwmh_cli.api import write_report
-from rwmh_cli.figures.selection import Choice
 from rwmh_cli.report.draw_panels import DrawPanels
 from rwmh_cli.report.explorer import build_explorer
 from rwmh_cli.report.methods import methods
+from rwmh_cli.results.summaries import cell_summaries
 from rwmh_cli.store.manifest import versions
 
 CONFIGS = Path(__file__).parent.parent / "configs"
@@ -113,7 +113,7 @@ def opened(browser, path, **options):
 
 
 def shapes(page):
-    paths = page.locator(".sheet:visible [data-layer]")
+    paths = page.locator(".target:visible [data-layer]")
     return dict(paths.evaluate_all("paths => paths.map(path => [path.dataset.layer, path.getAttribute('d')])"))
 
 
@@ -156,7 +156,7 @@ def test_each_dimension_has_its_own_panels(browser, two_dims):
     with opened(browser, two_dims) as page:
         page.get_by_role("combobox", name="Dimension").select_option("2")
         page.get_by_role("slider").press("Home")
-        assert "x[1], from the traces" in page.locator(".sheet:visible").inner_text()
+        assert "x[1], from the traces" in page.locator(".target:visible").inner_text()
         assert shown(page, "acceptance") == f"{row['acceptance']:.3f}"
 
 
@@ -171,7 +171,7 @@ def test_a_users_text_stays_text(browser, marked_up):
     with opened(browser, marked_up) as page:
         assert page.title().startswith(MARKUP) and page.locator("h1").inner_text().startswith(MARKUP)
         assert page.locator(".question").inner_text() == f"Is {MARKUP} {{{{ 7 * 7 }}}} text?"
-        assert f"mu[{MARKUP}]" in page.locator(".sheet").inner_text()
+        assert f"mu[{MARKUP}]" in page.locator(".target").inner_text()
         assert f"mu[{MARKUP}]" in page.locator("#tables").inner_text()
         assert page.locator("b").count() == 0
         assert page.get_by_role("slider").is_visible()
@@ -195,7 +195,7 @@ def test_without_javascript_one_scale_the_tables_and_the_figures_show(browser, e
     with opened(browser, exercise, java_script_enabled=False) as page:
         assert not page.locator("#scale").is_visible()
         assert page.locator("[data-layer=trace]").is_visible()
-        assert "from the preview" in page.locator(".sheet").inner_text()
+        assert "from the preview" in page.locator(".target").inner_text()
         assert "6.3800" in page.locator("table:visible").inner_text()
         assert [len(image.get_attribute("alt")) > 40 for image in page.locator("img").all()] == [True, True]
 
@@ -225,7 +225,7 @@ def test_another_dimension_or_family_lands_on_its_best_scale(browser, two_dims, 
 def test_a_thinned_slider_keeps_the_target_and_the_best_scale(monkeypatch):
     monkeypatch.setattr("rwmh_cli.report.explorer._MOST_CELLS", 6)
     result = sample(scales={"from": 0.25, "to": 12, "step": 0.25}, target_acc=0.25, iterations=3000, seed=1)
-    (family,) = build_explorer(result).sheets[0].families
+    (family,) = build_explorer(result).targets[0].families
     scales = [float(view["text"]["scale"].split()[-1]) for view in family["views"]]
     nearest = min(result.cells, key=lambda cell: abs(cell.acceptance - 0.25))
     assert len(scales) <= 6 and {0.25, nearest.scale, 12} <= set(scales)
@@ -234,7 +234,7 @@ def test_a_thinned_slider_keeps_the_target_and_the_best_scale(monkeypatch):
 
 def test_cells_that_were_thinned_differently_share_axes_in_steps():
     results = [sample(scales=0.5, iterations=20_001, thin=thin, seed=1) for thin in (1, 4)]
-    runs = [Choice(result.cells[0], result.summary.row(0, named=True)) for result in results]
+    runs = [cell_summaries(result)[0] for result in results]
     panels = DrawPanels(runs, 0.04)
     every, fourth = (dict(re.findall(r"M(\d+) (\d+)h0", panels.layers(run.cell)["acf"])) for run in runs)
     # The chains are the same, so their autocorrelations agree to a few hundredths at each lag that both have.

@@ -10,13 +10,13 @@ from support import FAULTS
 
 from rwmh_cli import run, sample
 from rwmh_cli.cli.tables import fitted_tables
-from rwmh_cli.results.digits import quantile_text, significant
+from rwmh_cli.results.digits import quantile_text, significant, to_error
 from rwmh_cli.results.display import alarm, estimates_table, main_table, summary_table, tuning_table
 from rwmh_cli.results.quantities import chosen_quantities, scalars_first
 
 
-def cells_of(table, heading):
-    return next(column.cells for column in table.columns if column.heading == heading)
+def entries_of(table, heading):
+    return next(column.entries for column in table.columns if column.heading == heading)
 
 
 def estimates(names, **changed):
@@ -56,7 +56,7 @@ def test_a_few_numbered_names_keep_their_order():
 
 def test_one_slope_among_many_groups_leads_the_table_and_the_figures(groups):
     table, worst = main_table(groups), groups.estimates.sort("ess_bulk")["parameter"][0]
-    names = cells_of(table, "parameter")
+    names = entries_of(table, "parameter")
     assert (names[0], len(names)) == ("slope", 30) and worst in names
     assert "30 of 41 estimates: scalars first" in table.caption and "are quantiles" in table.caption
     figures = groups.figures()
@@ -72,7 +72,7 @@ def test_a_narrow_terminal_loses_no_number(groups, width):
     assert max(map(len, printed.get().splitlines())) <= width
     words = set(printed.get().split())
     for heading in ("mean", "MCSE", "sd", "5%", "50%", "95%", "R-hat"):
-        assert {heading, *cells_of(table, heading)} <= words
+        assert {heading, *entries_of(table, heading)} <= words
 
 
 @pytest.mark.parametrize(
@@ -95,13 +95,25 @@ def test_quantiles_have_digits_of_their_own(quantiles, ess, expected):
 def test_heavy_tails_take_the_digits_from_the_moments_and_leave_the_medians():
     result = sample(dim=3, iterations=4000, seed=1)
     table = main_table(with_tables(result, estimates={"pareto_k": [0.1, 0.6, 1.0], "mcse_mean": [0.03, None, None]}))
-    assert [text == "n/a" for text in cells_of(table, "mean")] == [False, False, True]
-    assert [text == "n/a" for text in cells_of(table, "sd")] == [False, True, True]
-    assert cells_of(table, "50%") == cells_of(main_table(result), "50%") and "too heavy" in table.caption
+    assert [text == "n/a" for text in entries_of(table, "mean")] == [False, False, True]
+    assert [text == "n/a" for text in entries_of(table, "sd")] == [False, True, True]
+    assert entries_of(table, "50%") == entries_of(main_table(result), "50%") and "too heavy" in table.caption
 
 
 def test_a_year_has_no_comma():
     assert significant(1890.2) == "1890"
+
+
+def test_large_numbers_have_only_their_significant_digits():
+    result = sample(scales=[0.5, 1, 2, 4, 8], iterations=500, seed=1)
+    peak = {"best_scale": [3287.4], "best_scale_low": [1240.2], "best_scale_high": [8713.0]}
+    table = tuning_table(with_tables(result, tuning=peak))
+    assert entries_of(table, "best\nscale") + entries_of(table, "95%\ninterval") == ["3290", "1240-8710"]
+    assert [significant(34.2, 1), significant(-99_960), to_error(1_234_567, 2e5)] == ["30", "-100000", "1200000"]
+
+
+def test_a_constant_keeps_its_whole_part():
+    assert [to_error(123_456, 0), to_error(1.23456, None)] == ["123456", "1.235"]
 
 
 def test_untrusted_cells_are_marked_whatever_their_verdict():
@@ -109,9 +121,9 @@ def test_untrusted_cells_are_marked_whatever_their_verdict():
     trusted = result.summary["trusted"].to_list()
     assert result.summary["verdict"][0] == "steps too small" and not trusted[0] and trusted[-1]
     for table in (summary_table(result), estimates_table(result, 1000)):
-        assert [not scale.endswith("*") for scale in cells_of(table, "scale")] == trusted
+        assert [not scale.endswith("*") for scale in entries_of(table, "scale")] == trusted
         assert "* Not trusted" in table.caption
-    assert cells_of(tuning_table(result), "not\ntrusted") == [f"{trusted.count(False)} of 15"]
+    assert entries_of(tuning_table(result), "not\ntrusted") == [f"{trusted.count(False)} of 15"]
 
 
 def test_the_tuning_table_says_what_kind_of_peak_it_has():
@@ -119,9 +131,9 @@ def test_the_tuning_table_says_what_kind_of_peak_it_has():
     peaks = {"best_scale": [2.4, 1.7, None], "best_efficiency": [0.23, None, None]}
     intervals = {"best_scale_low": [2.2, None, None], "best_scale_high": [2.6, None, None]}
     table = tuning_table(with_tables(result, tuning=peaks | intervals))
-    assert cells_of(table, "best\nscale") == ["2.40", "1.70", "none"]
-    assert cells_of(table, "95%\ninterval") == ["2.20-2.60", "", ""]
-    assert cells_of(table, "best\nefficiency") == ["0.230", "by jump", ""]
+    assert entries_of(table, "best\nscale") == ["2.40", "1.70", "none"]
+    assert entries_of(table, "95%\ninterval") == ["2.20-2.60", "", ""]
+    assert entries_of(table, "best\nefficiency") == ["0.230", "by jump", ""]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from rwmh_cli.cli import printable
 if TYPE_CHECKING:
     from rwmh_cli.results.display import Column, TextTable
 
-GAP, _NARROW_GAP = 2, 1
+GAP, _NARROW_GAP = 2, 1  # spaces between columns
 
 
 def fitted_tables(table: "TextTable", width: int) -> list[Table]:
@@ -46,7 +46,7 @@ def _blocks(columns: "list[Column]", width: int) -> "list[list[Column]]":
 
 
 def _width(columns: "list[Column]", gap: int) -> int:
-    texts = ([*column.heading.split("\n"), *map(printable, column.cells)] for column in columns)
+    texts = ([*column.heading.split("\n"), *map(printable, column.entries)] for column in columns)
     return sum(max(map(cell_len, own)) + gap for own in texts) - gap
 
 
@@ -59,6 +59,6 @@ def _rich_table(columns: "list[Column]", gap: int) -> Table:
             no_wrap=not column.is_text,
             overflow="fold",
         )
-    for row in zip(*(column.cells for column in columns), strict=True):
-        table.add_row(*(Text(printable(cell)) for cell in row))
+    for row in zip(*(column.entries for column in columns), strict=True):
+        table.add_row(*(Text(printable(entry)) for entry in row))
     return table

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rwmh_cli.api import Result
     from rwmh_cli.execution.plan import Plan
 
-_WIDEST = 100
+_WIDEST = 100  # characters; longer lines of prose are hard to read
 
 
 def _console() -> Console:

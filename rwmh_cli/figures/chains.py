@@ -1,151 +1,155 @@
-"""Trace, histogram and autocorrelation: a column for each cell, or for each parameter of a lone cell."""
+"""Trace, histogram and autocorrelation: a column for each cell, or for each quantity of a lone cell."""
 
 import math
+from statistics import median_low
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.figures.digest import MOST_TRACES, Digest, Series
-from rwmh_cli.figures.lettering import pack, shorten_apart, wrap
-from rwmh_cli.figures.marks import draw_bars, draw_histogram, excerpt_notes, head_cells, padded, tint_if_untrusted
-from rwmh_cli.figures.panels import MOST_EXACT_LAGS
-from rwmh_cli.figures.selection import cell_name, ess_text, estimates_of, performance
-from rwmh_cli.figures.sheet import Sheet, hide_tick_labels
-from rwmh_cli.figures.style import CHAIN_COLOURS, EXACT_LINE, FAINT, HEADING_SIZE, MUTED, SMALL_SIZE, TEXT_SIZE
+from rwmh_cli.figures.drawing import draw_bars, draw_histogram, excerpt_notes, head_cells, tint_if_untrusted
+from rwmh_cli.figures.labels import cell_label, ess_text, performance
+from rwmh_cli.figures.panel_grid import PanelGrid, hide_tick_labels
+from rwmh_cli.figures.plot_data import MOST_TRACES, PlottedCell, PlottedQuantity
+from rwmh_cli.figures.reduction import FEWEST_LAGS, Limits, exact_acf, padded
+from rwmh_cli.figures.selection import estimates_of
+from rwmh_cli.figures.style import CHAIN_COLOURS, EXACT_LINE, FAINT, HEADING_SIZE, MUTED, TEXT_SIZE
+from rwmh_cli.figures.text import pack, shorten_apart, wrap
 from rwmh_cli.figures.ticks import set_ticks
 from rwmh_cli.results.digits import rhat_text
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule
 from rwmh_cli.results.wording import span
 
-Limits = tuple[float, float]
-
-_PANEL_WIDTHS = {1: 5.6, 2: 3.8, 3: 3.0, 4: 2.5, 5: 2.1}
+_PANEL_WIDTHS = {1: 5.6, 2: 3.8, 3: 3.0, 4: 2.5, 5: 2.1}  # in inches, by the number of columns
 _NARROWEST_PANEL, _PANEL_HEIGHT = 1.85, 1.6
-_FEWEST_LAGS = 40
-_FORGOTTEN = 0.05  # an autocorrelation
-# A row shares its axis if every panel then fills this much of it.
-_LEAST_TRACE_SHARE, _LEAST_DENSITY_SHARE = 0.1, 0.25
+_MOST_DOTTED_DRAWS = 30  # so few can be told apart
+_FORGOTTEN = 0.05  # an autocorrelation that looks like 0
+_TYPICAL_DECAYS, _QUICKEST_DECAYS = 1.4, 6  # lags shown: a little past the first, without squeezing the second
+_EXACT_ACF_POINTS = 200  # enough for a smooth line
+_LEAST_TRACE_SHARE, _LEAST_DENSITY_SHARE = 0.1, 0.25  # of a shared axis, for a panel to stay readable
 
 
-def draw(outcome: Outcome, digests: list[Digest]) -> Figure:
-    columns = [(digest, digest.series[position]) for digest in digests for position in digest.charted]
-    by_parameter = len(columns) > len(digests) or outcome.study is None
-    sheet = Sheet(3, len(columns), _PANEL_WIDTHS.get(len(columns), _NARROWEST_PANEL), _PANEL_HEIGHT)
-    legend: dict[str, Artist] = {}
-    names = shorten_apart([series.name for _, series in columns], sheet.panel_width, TEXT_SIZE)
-    traces, histograms, acfs = (
-        [sheet.panel(row, k, across or name, "" if k else up) for k, name in enumerate(names)]
-        for row, (across, up) in enumerate(
-            [
-                ("Iteration", "Value" if by_parameter else columns[-1][1].name),
-                ("", "Density"),
-                ("Lag (steps)" if outcome.study else "Lag (draws)", "Autocorrelation"),
-            ]
-        )
-    )
-    lags = _lags_to_show([series.acf for _, series in columns])
-    ranges, heights, floors = [], [], []
-    for trace, histogram, acf, (digest, series) in zip(traces, histograms, acfs, columns, strict=True):
-        ranges.append(_draw_trace(trace, digest, series, legend))
-        heights.append((0.0, draw_histogram(histogram, series, sheet.panel_width, legend)))
-        floors.append(_draw_acf(acf, digest, series, lags, legend))
+def draw(outcome: Outcome, shown: list[PlottedCell]) -> Figure:
+    columns = [(plotted, plotted.quantities[position]) for plotted in shown for position in plotted.traced]
+    by_quantity = len(columns) > len(shown) or outcome.plan.is_outside
+    grid = PanelGrid(outcome, 3, len(columns), _PANEL_WIDTHS.get(len(columns), _NARROWEST_PANEL), _PANEL_HEIGHT)
+    names = [quantity.name for _, quantity in columns]
+    traces = grid.row(0, ["Iteration" for _ in names], "Value" if by_quantity else names[-1])
+    histograms = grid.row(1, shorten_apart(names, grid.panel_width, TEXT_SIZE), "Density")
+    lag_label = "Lag (draws)" if outcome.plan.is_outside else "Lag (steps)"
+    acfs = grid.row(2, [lag_label for _ in names], "Autocorrelation")
+
+    lags = _lags_to_show([quantity.acf for _, quantity in columns])
+    ranges, heights, lowest_acf = [], [], 0.0
+    for trace, histogram, acf, (plotted, quantity) in zip(traces, histograms, acfs, columns, strict=True):
+        ranges.append(_draw_trace(grid, trace, plotted, quantity))
+        heights.append((0.0, draw_histogram(grid, histogram, quantity)))
+        lowest_acf = min(lowest_acf, _draw_acf(grid, acf, plotted, quantity, lags))
         for axes in (trace, histogram, acf):
-            tint_if_untrusted(axes, digest.choice)
-    _limit_row(traces, ranges, math.inf if by_parameter else _LEAST_TRACE_SHARE, pad=True)
-    _limit_row(histograms, heights, math.inf if by_parameter else _LEAST_DENSITY_SHARE, pad=False)
-    _limit_row(acfs, [(min(floors) - 0.05, 1.05)] * len(acfs), 0, pad=False)
+            tint_if_untrusted(axes, plotted)
+    _limit_row(traces, ranges, shared=not by_quantity and _are_alike(ranges, _LEAST_TRACE_SHARE), pad=True)
+    _limit_row(histograms, heights, shared=not by_quantity and _are_alike(heights, _LEAST_DENSITY_SHARE))
+    _limit_row(acfs, [(lowest_acf - _FORGOTTEN, 1 + _FORGOTTEN)], shared=True)
 
-    notes = excerpt_notes(outcome, digests) + _notes(digests, by_parameter)
-    if by_parameter:
-        _head_parameters(sheet, outcome, traces, digests[0])
-        if outcome.study:
-            notes.insert(0, f"With {cell_name(outcome, digests[0].cell)}: {', '.join(performance(digests[0].choice))}.")
+    if by_quantity:
+        _head_quantities(grid, traces, shown[0])
     else:
-        head_cells(sheet, outcome, traces, digests)
-    return sheet.finish(outcome, notes, legend)
+        head_cells(grid, traces, shown)
+    grid.notes += excerpt_notes(outcome, shown) + _notes(shown, by_quantity)
+    return grid.finish()
 
 
-def _draw_trace(axes: Axes, digest: Digest, series: Series, legend: dict[str, Artist]) -> Limits:
-    count = len(series.traces)
+def _draw_trace(grid: PanelGrid, axes: Axes, plotted: PlottedCell, quantity: PlottedQuantity) -> Limits:
+    count = len(quantity.traces)
     alpha = 1 if count == 1 else 0.7
-    for chain, ((iterations, values), colour) in enumerate(zip(series.traces, CHAIN_COLOURS, strict=False)):
-        marker = "o" if len(values) <= 30 else ""
+    for chain, (iterations, values) in enumerate(quantity.traces):
+        marker, colour = "o" if len(values) <= _MOST_DOTTED_DRAWS else "", CHAIN_COLOURS[chain]
         axes.plot(iterations, values, marker=marker, markersize=3, color=colour, linewidth=0.6, alpha=alpha)
-        if 1 < count == digest.cell.chains:
-            legend[f"Chain {chain + 1}"] = Line2D([], [], color=colour, linewidth=2)
-    set_ticks(axes.xaxis, SMALL_SIZE, whole=True)
-    last = digest.last_iteration
-    axes.set_xlim((0, last) if last > 30 else (0.5, last + 0.5))
-    heights = np.concatenate([values[np.isfinite(values)] for _, values in series.traces])
+        if 1 < count == plotted.cell.chains:
+            grid.legend[f"Chain {chain + 1}"] = Line2D([], [], color=colour, linewidth=2)
+    set_ticks(axes.xaxis, whole=True)
+    last = plotted.last_iteration
+    axes.set_xlim((0, last) if last > _MOST_DOTTED_DRAWS else (0.5, last + 0.5))
+    heights = np.concatenate([values[np.isfinite(values)] for _, values in quantity.traces])
     return (heights.min(), heights.max()) if len(heights) else (0.0, 0.0)
 
 
 def _lags_to_show(acfs: list[Floats]) -> int:
     """As many draws in every column: enough for the typical one to die away, if the quickest stays readable."""
-    known = [acf for acf in acfs if np.isfinite(acf[0])]
-    decays = sorted(int(np.argmax(acf < _FORGOTTEN)) or len(acf) for acf in known) or [0]
-    wanted = max(math.ceil(min(1.4 * decays[(len(decays) - 1) // 2], 6 * decays[0]) / 10) * 10, _FEWEST_LAGS)
-    return min(wanted, max(map(len, acfs)) - 1)
+    decays = [int(np.argmax(acf < _FORGOTTEN)) or len(acf) for acf in acfs if np.isfinite(acf[0])] or [0]
+    wanted = min(_TYPICAL_DECAYS * median_low(decays), _QUICKEST_DECAYS * min(decays))
+    in_tens = math.ceil(wanted / 10) * 10
+    return min(max(in_tens, FEWEST_LAGS), max(map(len, acfs)) - 1)
 
 
-def _draw_acf(axes: Axes, digest: Digest, series: Series, lags: int, legend: dict[str, Artist]) -> float:
+def _draw_acf(grid: PanelGrid, axes: Axes, plotted: PlottedCell, quantity: PlottedQuantity, lags: int) -> float:
     """Gives the lowest value drawn."""
-    acf, spacing, cell = series.acf[: lags + 1], digest.spacing, digest.cell
-    set_ticks(axes.xaxis, SMALL_SIZE, whole=True)
+    acf, spacing = quantity.acf[: lags + 1], plotted.spacing
+    set_ticks(axes.xaxis, whole=True)
     axes.set_xlim(-0.5 * spacing, (lags + 0.5) * spacing)
     if not np.isfinite(acf[0]):
-        reason = "a draw is not finite" if series.not_finite else "no chain moved" if lags else "only one draw"
+        reason = "no chain moved" if lags else "only one draw"
+        if quantity.not_finite:
+            reason = "a draw is not finite"
         axes.text(0.5, 0.5, f"Undefined:\n{reason}", transform=axes.transAxes, ha="center", va="center", color=MUTED)
         return 0.0
     draw_bars(axes, (np.arange(len(acf) + 1) - 0.5) * spacing, acf)
     axes.plot(axes.get_xlim(), [0, 0], color=FAINT, linewidth=0.6)
     steps = lags * spacing
-    if cell.exact and steps <= MOST_EXACT_LAGS and (exact := cell.exact.acf(cell.scale, steps)) is not None:
-        every = max(steps // 200, 1)
-        (legend["Exact autocorrelation"],) = axes.plot(np.arange(0, steps + 1, every), exact[::every], **EXACT_LINE)
-    return min(float(acf.min()), 0.0)
+    if (exact := exact_acf(plotted.cell, steps)) is not None:
+        drawn = np.arange(0, steps + 1, max(steps // _EXACT_ACF_POINTS, 1))
+        (grid.legend["Exact autocorrelation"],) = axes.plot(drawn, exact[drawn], **EXACT_LINE)
+    return float(acf.min())
 
 
-def _limit_row(row: list[Axes], limits: list[Limits], least_share: float, pad: bool) -> None:
-    low, high = min(own[0] for own in limits), max(own[1] for own in limits)
-    shared = least_share <= 1 and all(top == foot or top - foot >= least_share * (high - low) for foot, top in limits)
-    for axes, own in zip(row, limits, strict=True):
-        if shared and axes is not row[0]:
+def _union(limits: list[Limits]) -> Limits:
+    return min(low for low, _ in limits), max(high for _, high in limits)
+
+
+def _are_alike(limits: list[Limits], least_share: float) -> bool:
+    lowest, highest = _union(limits)
+    return all(high == low or high - low >= least_share * (highest - lowest) for low, high in limits)
+
+
+def _limit_row(row: list[Axes], limits: list[Limits], shared: bool, pad: bool = False) -> None:
+    if shared:
+        limits = [_union(limits)]
+        for axes in row[1:]:
             axes.sharey(row[0])
             hide_tick_labels(axes.yaxis)
-        else:
-            wanted = (low, high) if shared else own
-            axes.set_ylim(padded(*wanted) if pad else wanted)
+    for axes, own in zip(row, limits, strict=False):
+        axes.set_ylim(padded(*own) if pad else own)
 
 
-def _head_parameters(sheet: Sheet, outcome: Outcome, panels: list[Axes], digest: Digest) -> None:
-    estimates, width = estimates_of(outcome, digest.cell), sheet.panel_width + 0.1
-    for axes, position in zip(panels, digest.charted, strict=True):
+def _head_quantities(grid: PanelGrid, panels: list[Axes], plotted: PlottedCell) -> None:
+    estimates, width = estimates_of(grid.outcome, plotted.cell), grid.heading_width
+    for axes, position in zip(panels, plotted.traced, strict=True):
         details = []
         if estimates:
             row = estimates[position]
             details = [ess_text(row["ess_bulk"]), f"R-hat {rhat_text(row['rhat'])}" if row["rhat"] else ""]
-        sheet.head(axes, wrap(digest.series[position].name, width, HEADING_SIZE, 2), pack(details, width, TEXT_SIZE))
+        name = wrap(plotted.quantities[position].name, width, HEADING_SIZE, most_lines=2)
+        grid.head(axes, name, pack(details, width, TEXT_SIZE))
+    if label := cell_label(grid.outcome.plan, plotted.cell):
+        grid.notes.append(f"With {', '.join(label)}: {', '.join(performance(plotted.summary))}.")
 
 
-def _notes(digests: list[Digest], by_parameter: bool) -> list[str]:
-    digest = digests[0]
-    cell, shown, notes = digest.cell, len(digest.charted), []
-    if by_parameter and shown < len(cell.names):
-        rule = "the first ones" if digest.is_preview else choice_rule(cell.names)
-        notes.append(f"Showing {shown} of {len(cell.names):,} quantities: {rule}.")
-    if not by_parameter and any(len(own.cell.names) > 1 for own in digests):
+def _notes(shown: list[PlottedCell], by_quantity: bool) -> list[str]:
+    first, cell = shown[0], shown[0].cell
+    notes = []
+    if by_quantity and len(first.traced) < len(cell.names):
+        rule = "the first ones" if first.is_preview else choice_rule(cell.names)
+        notes.append(f"Showing {len(first.traced)} of {len(cell.names):,} quantities: {rule}.")
+    if not by_quantity and any(len(plotted.cell.names) > 1 for plotted in shown):
         notes.append("One quantity is shown; each cell's ESS is that of its worst.")
-    if cell.chains > MOST_TRACES and not digest.is_preview:
+    if cell.chains > MOST_TRACES and not first.is_preview:
         notes.append(
             f"Traces are of {MOST_TRACES} of the {cell.chains:,} chains, from the lowest mean to the highest; "
             "the other rows use all."
         )
-    if max(strides := [own.stride for own in digests]) > 1:
+    if max(strides := [plotted.stride for plotted in shown]) > 1:
         notes.append(f"Traces and histograms use one draw in {span(strides)}, and autocorrelations the first draws.")
     return notes

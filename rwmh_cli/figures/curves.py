@@ -1,58 +1,49 @@
-"""One family in one dimension across its scales, as the acceptance figure draws it."""
+"""A curve as the acceptance figure draws it: its line, and marks whose scales are written along a panel's edge."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
-from numpy.typing import NDArray
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.figures.callouts import Callout
-from rwmh_cli.figures.selection import Choice, curve_name, curves_of
-from rwmh_cli.figures.style import CURVE_COLOURS, CURVE_WIDTH, UNTRUSTED_POINTS
-from rwmh_cli.results.cell import Cell
-from rwmh_cli.results.digits import significant
-from rwmh_cli.results.display import Row, peaks_by_jump
+from rwmh_cli.figures.labels import curve_label
+from rwmh_cli.figures.panel_grid import fraction_along
+from rwmh_cli.figures.style import CURVE_COLOURS, CURVE_WIDTH, MARKER_EDGE, TEXT_SIZE, UNTRUSTED_POINTS
+from rwmh_cli.figures.text import width_of
+from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.summaries import CurveSummary, curve_summaries
 
+CALLOUT_STRIP = 0.16  # the share of a panel's height that the labels and their leaders' bends take
+_LEADER_END, _LABEL_MIDDLE = 0.62, 0.26  # from the panel's edge, as shares of that strip
+_LABEL_GAP = 0.12  # inches
+_ROOM_FOR_NAMES = 0.9  # of a panel's width; fuller, and labels would be pushed far from their marks
 _MARKERS = "osD^vPh*"
-_MOST_DOTTED_POINTS = 15
+_MOST_DOTTED_POINTS = 15  # more dots would hide the line
+_DARKEST, _LIGHTEST = 0.15, 0.88  # of viridis, whose ends are lost against black lines and white paper
 
 
 @dataclass(frozen=True)
-class Curve:
-    choices: list[Choice]  # by increasing scale
-    tuning: Row
+class StyledCurve(CurveSummary):
     name: str
     colour: str
     marker: str
 
-    @property
-    def cell(self) -> Cell:
-        return self.choices[0].cell
-
-    @cached_property
-    def trusted(self) -> NDArray[np.bool_]:
-        return np.array([choice.trusted for choice in self.choices])
-
-    def __getitem__(self, column: str) -> Floats:
-        return np.array([choice.summary[column] for choice in self.choices], float)
-
-    def plot(self, axes: Axes, across: Floats, up: Floats) -> None:
+    def plot(self, axes: Axes, x: Floats, y: Floats) -> None:
         """A line through the trusted cells, and a bare cross for each of the others."""
-        sound = np.where(self.trusted, up, np.nan)
-        known = np.pad(np.isfinite(across + sound), 1)
-        # A point with no neighbours makes no line, so it gets a dot, as do all points of a short grid.
-        dotted = (known[1:-1] & ~known[:-2] & ~known[2:]) | (len(up) <= _MOST_DOTTED_POINTS)
-        axes.plot(across, sound, color=self.colour, linewidth=CURVE_WIDTH, marker="o", markersize=5, markevery=dotted)
+        sound = np.where(self.trusted, y, np.nan)
+        known = np.pad(np.isfinite(x + sound), 1)
+        isolated = known[1:-1] & ~known[:-2] & ~known[2:]  # these make no line
+        dotted = isolated | (len(y) <= _MOST_DOTTED_POINTS)
+        axes.plot(x, sound, color=self.colour, linewidth=CURVE_WIDTH, marker="o", markersize=5, markevery=dotted)
         if not self.trusted.all():
-            axes.plot(across[~self.trusted], up[~self.trusted], color=self.colour, **UNTRUSTED_POINTS)
+            axes.plot(x[~self.trusted], y[~self.trusted], color=self.colour, **UNTRUSTED_POINTS)
 
-    def callout(self, scale: float, height: float | None, remark: str = "") -> Callout:
-        return Callout(scale, height, self.name, significant(scale) + remark, self.colour, self.marker)
+    def mark(self, axes: Axes, x: float, y: float) -> None:
+        axes.plot(x, y, marker=self.marker, color=self.colour, markersize=7, zorder=4, **MARKER_EDGE)
 
     def peak(self, measure: str) -> float | None:
         """The height at the best scale, if that is the peak of this measure."""
@@ -64,18 +55,67 @@ class Curve:
         return float(np.interp(self.tuning["best_scale"], self["scale"][known], self[measure][known]))
 
 
-def styled_curves(outcome: Outcome) -> list[Curve]:
+def styled_curves(outcome: Outcome) -> list[StyledCurve]:
     """Colour tells dimensions apart where there are several, else families. Markers always tell families apart."""
-    choices, rows = curves_of(outcome), outcome.tuning.to_dicts()
-    families, dims = list(dict.fromkeys(row["family"] for row in rows)), sorted({row["dim"] for row in rows})
-    curves = []
-    for row in rows:
-        family = families.index(row["family"])
+    curves = curve_summaries(outcome)
+    families = list(dict.fromkeys(curve.cell.family for curve in curves))
+    dims = sorted({curve.cell.dim for curve in curves})
+    shades = colormaps["viridis"](np.linspace(_DARKEST, _LIGHTEST, len(dims)))
+    styled = []
+    for curve in curves:
+        family = families.index(curve.cell.family)
         if len(dims) > 1:
-            colour = to_hex(colormaps["viridis"](0.15 + 0.73 * dims.index(row["dim"]) / (len(dims) - 1)))
+            colour = to_hex(shades[dims.index(curve.cell.dim)])
         else:
             colour = CURVE_COLOURS[family % len(CURVE_COLOURS)]
-        ordered = sorted(choices[row["family"], row["dim"]], key=lambda choice: choice.cell.scale)
-        name = curve_name(outcome, ordered[0].cell)
-        curves.append(Curve(ordered, row, name, colour, _MARKERS[family % len(_MARKERS)]))
-    return curves
+        name = ", ".join(curve_label(outcome.plan, curve.cell))
+        styled.append(StyledCurve(curve.points, curve.tuning, name, colour, _MARKERS[family % len(_MARKERS)]))
+    return styled
+
+
+@dataclass(frozen=True)
+class Callout:
+    curve: StyledCurve
+    x: float
+    y: float | None  # None for a scale that is no point of a curve in this panel
+    text: str
+
+
+def draw_callouts(axes: Axes, callouts: list[Callout], width: float, on_top: bool) -> None:
+    """The panel's limits must be final. More labels than fit in its width are left to the table."""
+    callouts = sorted(callouts, key=lambda callout: callout.x)
+    for callout in callouts:
+        if callout.y is not None:
+            callout.curve.mark(axes, callout.x, callout.y)
+    texts = [f"{callout.curve.name}: {callout.text}".removeprefix(": ") for callout in callouts]
+    if _pitch(texts, width) * len(texts) > _ROOM_FOR_NAMES:
+        texts = [callout.text for callout in callouts]
+    if _pitch(texts, width) * len(texts) > 1:
+        return
+    places = [fraction_along(axes.xaxis, callout.x) for callout in callouts]
+    depths = CALLOUT_STRIP * np.array([1, _LEADER_END, _LABEL_MIDDLE])
+    bend, end, middle = 1 - depths if on_top else depths
+    labels = _spread_out(places, _pitch(texts, width))
+    for callout, text, place, label in zip(callouts, texts, places, labels, strict=True):
+        foot = 0 if callout.y is None else fraction_along(axes.yaxis, callout.y)
+        (leader,) = axes.plot([place, place, label], [foot, bend, end], ":", transform=axes.transAxes, linewidth=0.9)
+        leader.set(color=callout.curve.colour, marker=callout.curve.marker, markevery=[2], markersize=4.5)
+        axes.text(label, middle, text, transform=axes.transAxes, ha="center", va="center")
+
+
+def _pitch(texts: list[str], width: float) -> float:
+    """The share of the width that each label needs."""
+    return max((width_of(text, TEXT_SIZE) + _LABEL_GAP for text in texts), default=0) / width
+
+
+def _spread_out(places: list[float], pitch: float) -> list[float]:
+    """Positions in (0, 1), at least `pitch` apart, as near as can be to increasing `places`."""
+    # With each label's share of the row taken off, this is isotonic regression, by pooling adjacent violators.
+    pools: list[list[float]] = []
+    for index, place in enumerate(places):
+        pools.append([place - index * pitch])
+        while len(pools) > 1 and fmean(pools[-2]) > fmean(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    starts = [fmean(pool) for pool in pools for _ in pool]
+    last_start = 1 - (len(places) - 0.5) * pitch
+    return [min(max(start, pitch / 2), last_start) + index * pitch for index, start in enumerate(starts)]

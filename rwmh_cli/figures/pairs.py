@@ -1,76 +1,66 @@
 """Each pair of parameters as a cloud of draws, with their histograms on the diagonal."""
 
 import numpy as np
-from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
-from rwmh_cli.arrays import Floats
-from rwmh_cli.figures.digest import Digest, Series
-from rwmh_cli.figures.lettering import shorten_apart
-from rwmh_cli.figures.marks import draw_cloud, draw_histogram, padded, tint_if_untrusted
-from rwmh_cli.figures.selection import cell_name, faults, most_efficient
-from rwmh_cli.figures.sheet import Sheet, hide_tick_labels
+from rwmh_cli.figures.drawing import draw_cloud, draw_histogram, tint_if_untrusted
+from rwmh_cli.figures.labels import cell_label, faults
+from rwmh_cli.figures.panel_grid import PanelGrid, hide_tick_labels
+from rwmh_cli.figures.plot_data import PlottedCell, PlottedQuantity
+from rwmh_cli.figures.reduction import padded
+from rwmh_cli.figures.selection import most_efficient
 from rwmh_cli.figures.style import HEADING_SIZE, TEXT_SIZE
+from rwmh_cli.figures.text import shorten_apart
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule
 
-_PANEL_SIDES = {2: 2.6, 3: 2.0, 4: 1.7}
-_SMALLEST_SIDE = 1.5
+_PANEL_SIDES = {2: 2.6, 3: 2.0, 4: 1.7, 5: 1.5}  # in inches, by the number of parameters
 
 
-def draw(outcome: Outcome, digests: list[Digest]) -> Figure | None:
-    best = most_efficient([digest.choice for digest in digests])
-    digest = next(digest for digest in digests if digest.choice is best)
-    if not digest.paired:
+def draw(outcome: Outcome, shown: list[PlottedCell]) -> Figure | None:
+    best = most_efficient([plotted.summary for plotted in shown])
+    plotted = next(plotted for plotted in shown if plotted.summary is best)
+    if not plotted.paired:
         return None
-    shown = [digest.series[position] for position in digest.paired]
-    count = len(shown)
-    side = _PANEL_SIDES.get(count, _SMALLEST_SIDE)
-    sheet = Sheet(count, count, side, side)
-    names = [series.name for series in shown]
+    quantities = [plotted.quantities[position] for position in plotted.paired]
+    count, side = len(quantities), _PANEL_SIDES[len(quantities)]
+    grid = PanelGrid(outcome, count, count, side, side)
+    names = [quantity.name for quantity in quantities]
     labels, headings = shorten_apart(names, side, TEXT_SIZE), shorten_apart(names, side, HEADING_SIZE)
-    legend: dict[str, Artist] = {}
-    for row, up in enumerate(shown):
-        for column, across in enumerate(shown[: row + 1]):
-            is_last = row == count - 1
-            axes = sheet.panel(
-                row, column, labels[column] if is_last else "", labels[row] if row and not column else ""
-            )
-            tint_if_untrusted(axes, best)
-            if row == column:
-                axes.set_ylim(0, draw_histogram(axes, up, side, legend))
-                axes.set_yticks([])
+    for row, y in enumerate(quantities):
+        is_last = row == count - 1
+        xlabels = labels if is_last else [""] * (row + 1)
+        panels = grid.row(row, xlabels, labels[row] if row else "")
+        for axes, x in zip(panels, quantities, strict=False):
+            tint_if_untrusted(axes, plotted)
+            if x is y:
+                axes.set(ylim=(0, draw_histogram(grid, axes, x)), yticks=[])
                 axes.spines["left"].set_visible(False)
-                sheet.head(axes, [headings[row]], [])
+                grid.head(axes, [headings[row]], [])
             else:
-                inside = _is_inside(across) & _is_inside(up)
-                draw_cloud(axes, across.cloud[inside], up.cloud[inside])
-                axes.set_ylim(padded(up.edges[0], up.edges[-1]))
-                sheet.head(axes, [], _correlation_text(across.cloud[inside], up.cloud[inside]))
-            axes.set_xlim(padded(across.edges[0], across.edges[-1]))
+                _draw_pair(grid, axes, x, y)
+            axes.set_xlim(padded(x.edges[0], x.edges[-1]))
             if not is_last:
                 hide_tick_labels(axes.xaxis)
-            if column:
+            if axes is not panels[0]:
                 hide_tick_labels(axes.yaxis)
-    notes = [f"Clouds of up to {len(shown[0].cloud):,} draws from all chains, with their correlation r."]
-    if count < digest.cell.dim:
-        notes.append(
-            f"Showing {count} of {digest.cell.dim:,} parameters: {choice_rule(digest.cell.names[: digest.cell.dim])}."
-        )
+    cell = plotted.cell
+    grid.notes.append(f"Clouds of up to {len(quantities[0].cloud):,} draws from all chains, with their correlation r.")
+    if count < cell.dim:
+        grid.notes.append(f"Showing {count} of {cell.dim:,} parameters: {choice_rule(cell.names[: cell.dim])}.")
     if len(outcome.cells) > 1:
-        described = ", ".join([cell_name(outcome, digest.cell), *faults(best)])
-        notes.append(f"Showing 1 of {len(outcome.cells):,} cells: {described}.")
-    return sheet.finish(outcome, notes, legend)
+        described = ", ".join(cell_label(outcome.plan, cell) + faults(best))
+        grid.notes.append(f"Showing 1 of {len(outcome.cells):,} cells: {described}.")
+    return grid.finish()
 
 
-def _is_inside(series: Series) -> NDArray[np.bool_]:
-    return (series.cloud >= series.edges[0]) & (series.cloud <= series.edges[-1])
-
-
-def _correlation_text(across: Floats, up: Floats) -> list[str]:
-    if len(across) < 3 or not (np.ptp(across) and np.ptp(up)):
-        return []
-    # Scaled first, so that squares stay in range.
-    correlation = np.corrcoef(across / np.ptp(across), up / np.ptp(up))[0, 1]
-    return [f"r = {correlation:z.2f}".replace("-", "−")]
+def _draw_pair(grid: PanelGrid, axes: Axes, x: PlottedQuantity, y: PlottedQuantity) -> None:
+    """The draws that both histograms hold, and their correlation."""
+    in_x, in_y = ((own.cloud >= own.edges[0]) & (own.cloud <= own.edges[-1]) for own in (x, y))
+    xs, ys = x.cloud[in_x & in_y], y.cloud[in_x & in_y]
+    draw_cloud(axes, xs, ys)
+    axes.set_ylim(padded(y.edges[0], y.edges[-1]))
+    if len(xs) > 2 and np.ptp(xs) and np.ptp(ys):
+        correlation = np.corrcoef(xs / np.ptp(xs), ys / np.ptp(ys))[0, 1]  # scaled, so that squares stay in range
+        grid.head(axes, [], [f"r = {correlation:z.2f}".replace("-", "−")])

@@ -12,7 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from rwmh_cli.figures.lettering import fonts_for
+from rwmh_cli.figures.text import fonts_for
 from rwmh_cli.results.outcome import Outcome
 
 TITLE_SIZE, HEADING_SIZE, TEXT_SIZE, SMALL_SIZE = 14, 11.5, 10, 9
@@ -24,12 +24,13 @@ CHAIN_COLOURS = (BLUE, "#E69F00", "#009E73", "#CC79A7")
 CURVE_COLOURS = (BLUE, "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#777777")
 EXACT_LINE: dict[str, Any] = {"color": INK, "linewidth": 0.6, "zorder": 3}
 UNTRUSTED_POINTS: dict[str, Any] = {"linestyle": "", "marker": "x", "markersize": 5.5, "markeredgewidth": 1.1}
-CURVE_WIDTH = 2.8
+GUIDE_LINE: dict[str, Any] = {"color": MUTED, "linewidth": 0.9}
+MARKER_EDGE: dict[str, Any] = {"markeredgecolor": INK, "markeredgewidth": 0.7}
+CURVE_WIDTH = 2.8  # wide enough to show on both sides of the exact line
 TICK_LENGTH, TICK_PAD = 3, 3.5
 
 # matplotlib has one set of settings for all threads, and reads it while a figure is built and while it is saved.
 _SETTINGS_LOCK = threading.RLock()
-_DPI = 150
 _SETTINGS = {
     "font.size": TEXT_SIZE,
     "text.parse_math": False,
@@ -46,7 +47,7 @@ _SETTINGS = {
     **dict.fromkeys(("xtick.major.pad", "ytick.major.pad"), TICK_PAD),
 }
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    "png": {"dpi": _DPI, "pil_kwargs": {"compress_level": 2}},
+    "png": {"dpi": 150, "pil_kwargs": {"compress_level": 2}},  # more compression is slow and saves little
     "pdf": {"dpi": 200, "metadata": {"CreationDate": None}},
     "svg": {"dpi": 200, "metadata": {"Date": None}},
 }
@@ -74,10 +75,11 @@ def house_style(outcome: Outcome) -> Iterator[None]:
         if missing:  # these get one warning of our own
             stack.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        defaults: Any = dict.items(matplotlib.rcParamsDefault)
+        defaults: Any = dict(dict.items(matplotlib.rcParamsDefault))
+        del defaults["backend"]  # reading it would import pyplot
         # Publishers ask for TrueType, but only Type 3 can hold whatever outlines another font has.
         fonts = {"font.family": families, "pdf.fonttype": 42 if len(families) == 1 else 3}
-        stack.enter_context(_in_force({key: value for key, value in defaults if key != "backend"} | _SETTINGS | fonts))
+        stack.enter_context(_in_force(defaults | _SETTINGS | fonts))
         yield
 
 

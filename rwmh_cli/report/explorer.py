@@ -4,34 +4,27 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from rwmh_cli.figures.selection import (
-    Choice,
-    curves_of,
-    faults,
-    gain_measure,
-    leading_cell,
-    most_efficient,
-    nearest_rate,
-)
+from rwmh_cli.figures.labels import faults
+from rwmh_cli.figures.selection import best_cell, evenly_chosen, most_efficient, nearest_rate
 from rwmh_cli.report.axes import Frame
 from rwmh_cli.report.curve_panels import CurvePanels
 from rwmh_cli.report.draw_panels import DrawPanels, values_read
-from rwmh_cli.report.tables import evenly_chosen
 from rwmh_cli.results.digits import count_text, rhat_text, significant
 from rwmh_cli.results.display import NOT_TRUSTED
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.summaries import CellSummary, CurveSummary, curve_summaries
 
 # These bound the page's size and the time that it takes to write.
 _MOST_CELLS, _FEWEST_CELLS = 330, 6
 _MOST_VALUES_READ = 12_000_000
-_MOST_FAMILIES, _MOST_DIMS = 8, 8
+_MOST_FAMILIES, _MOST_TARGETS = 8, 8
 _FEWEST_SCALES = 5
 _UNDEFINED = "–"
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """The panels for one dimension.
+class TargetPanels:
+    """The panels for one target.
 
     The script gets `families`: for each, its own layers, a view of each scale, and the view to start at.
     """
@@ -50,8 +43,8 @@ class Sheet:
 @dataclass(frozen=True)
 class Explorer:
     families: list[str]
-    sheets: list[Sheet]
-    first_sheet: int  # with `first_family`, what the page opens on
+    targets: list[TargetPanels]
+    first_target: int  # with `first_family`, what the page opens on
     first_family: int
     shown: int
     cells: int
@@ -60,56 +53,54 @@ class Explorer:
 
 def build_explorer(outcome: Outcome) -> Explorer | None:
     """None unless the study has a grid of scales."""
-    study = outcome.study
-    if study is None or study.scale_count < 2:
+    plan = outcome.plan
+    if plan.scale_count < 2:
         return None
-    grid = {key: sorted(runs, key=lambda run: run.cell.scale) for key, runs in curves_of(outcome).items()}
-    cost = max(values_read(runs[0].cell) for runs in grid.values())
+    curves = {(curve.cell.target, curve.cell.family): curve for curve in curve_summaries(outcome)}
+    cost = max(values_read(curve.cell) for curve in curves.values())
     affordable = min(max(_MOST_VALUES_READ // cost, _FEWEST_CELLS), _MOST_CELLS)
-    groups = affordable // min(study.scale_count, _FEWEST_SCALES)
-    families = evenly_chosen([proposal.label for proposal in study.proposals], min(groups, _MOST_FAMILIES))
-    dims = evenly_chosen(sorted(target.dim for target in study.targets), min(groups // len(families), _MOST_DIMS))
-    room = affordable // (len(families) * len(dims))
+    most_curves = affordable // min(plan.scale_count, _FEWEST_SCALES)
+    families = evenly_chosen([proposal.label for proposal in plan.proposals], min(most_curves, _MOST_FAMILIES))
+    by_dimension = sorted(plan.targets, key=lambda target: target.dim)
+    targets = evenly_chosen(by_dimension, min(most_curves // len(families), _MOST_TARGETS))
+    room = affordable // (len(families) * len(targets))
 
-    sheets = [_sheet(outcome, [grid[family, dim] for family in families], room) for dim in dims]
-    places = product(range(len(dims)), range(len(families)))
-    first = max(places, key=lambda place: any(run.trusted for run in grid[families[place[1]], dims[place[0]]]))
-    shown = sum(len(family["views"]) for sheet in sheets for family in sheet.families)
-    return Explorer(families, sheets, *first, shown, len(outcome.cells), study.target_acc)
-
-
-def _stops(runs: list[Choice], leader: Choice, target_acc: float | None, room: int) -> list[Choice]:
-    """The slider's cells. A thinned grid keeps its ends, its best scale and that nearest to the target rate."""
-    if len(runs) <= room:
-        return runs
-    wanted = [leader, nearest_rate(runs, target_acc)] if target_acc else [leader]
-    kept = {run.cell for run in wanted + evenly_chosen(runs, room - len(wanted))}
-    return [run for run in runs if run.cell in kept]
+    table = [[curves[target, family] for family in families] for target in targets]
+    panels = [_target_panels(outcome, row, room) for row in table]
+    places = product(range(len(targets)), range(len(families)))
+    opening = next(((row, column) for row, column in places if table[row][column].trusted.any()), (0, 0))
+    shown = sum(len(family["views"]) for target in panels for family in target.families)
+    return Explorer(families, panels, *opening, shown, len(outcome.cells), plan.target_acc)
 
 
-def _sheet(outcome: Outcome, families: list[list[Choice]], room: int) -> Sheet:
-    assert outcome.study is not None
-    target_acc = outcome.study.target_acc
-    leaders = [leading_cell(outcome, runs) for runs in families]
-    shown = [_stops(runs, leader, target_acc, room) for runs, leader in zip(families, leaders, strict=True)]
-    draws = DrawPanels([run for runs in shown for run in runs], most_efficient(leaders).summary["efficiency"])
-    curves = CurvePanels(families, gain_measure(outcome, families), target_acc)
-
-    def view(run: Choice) -> dict[str, dict[str, str]]:
-        return {
-            "layers": draws.layers(run.cell) | curves.layers(run.summary),
-            "text": draws.remarks(run.cell) | _text(run),
-        }
-
-    own = [
-        {"layers": layers, "views": [view(run) for run in runs], "start": [run.cell for run in runs].index(leader.cell)}
-        for layers, runs, leader in zip(curves.family_layers, shown, leaders, strict=True)
-    ]
-    return Sheet(leaders[0].cell.dim, draws.frames | curves.frames, draws.fixed | curves.fixed, own, draws.source)
+def _slider_stops(curve: CurveSummary, best: CellSummary, room: int) -> list[CellSummary]:
+    """A thinned grid keeps its ends, its best scale and that nearest to the target rate."""
+    if len(curve.points) <= room:
+        return curve.points
+    wanted = [best]
+    if rate := curve.tuning["target_acc"]:
+        wanted.append(nearest_rate(curve.points, rate))
+    kept = {point.cell for point in wanted + evenly_chosen(curve.points, room - len(wanted))}
+    return [point for point in curve.points if point.cell in kept]
 
 
-def _text(run: Choice) -> dict[str, str]:
-    cell, row = run.cell, run.summary
+def _target_panels(outcome: Outcome, curves: list[CurveSummary], room: int) -> TargetPanels:
+    bests = [best_cell(outcome, curve) for curve in curves]
+    stops = [_slider_stops(curve, best, room) for curve, best in zip(curves, bests, strict=True)]
+    draws = DrawPanels([point for points in stops for point in points], most_efficient(bests).row["efficiency"])
+    grid = CurvePanels(curves)
+    families = []
+    for layers, points, best in zip(grid.family_layers, stops, bests, strict=True):
+        views = [
+            {"layers": draws.layers(point.cell) | grid.layers(point), "text": draws.remarks(point.cell) | _text(point)}
+            for point in points
+        ]
+        families.append({"layers": layers, "views": views, "start": [point.cell for point in points].index(best.cell)})
+    return TargetPanels(bests[0].cell.dim, draws.frames | grid.frames, draws.fixed | grid.fixed, families, draws.source)
+
+
+def _text(summary: CellSummary) -> dict[str, str]:
+    cell, row = summary.cell, summary.row
     assert cell.proposal is not None
     measured = {
         "acceptance": significant(row["acceptance"]),
@@ -123,8 +114,8 @@ def _text(run: Choice) -> dict[str, str]:
     return {
         "scale": scale,
         "verdict": row["verdict"],
-        "trust": "" if run.trusted else NOT_TRUSTED,
-        "spoken": ", ".join([scale, *spoken, *(faults(run) or ["ok"])]),
+        "trust": "" if summary.trusted else NOT_TRUSTED,
+        "spoken": ", ".join([scale, *spoken, *(faults(summary) or ["ok"])]),
         **{name: text or _UNDEFINED for name, text in measured.items()},
         **{name: text and f"exact {text}" for name, text in exact.items()},
     }

@@ -5,19 +5,12 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from rwmh_cli.figures import render_figures
-from rwmh_cli.figures.selection import (
-    cell_name,
-    charted_quantities,
-    curves_of,
-    faults,
-    gain_measure,
-    performance,
-    telling_cells,
-)
+from rwmh_cli.figures.labels import cell_label, faults, performance
+from rwmh_cli.figures.selection import MEASURE_NAMES, mixing_measure, representative_cells, traced_quantities
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.summaries import curve_summaries, marginal_of
 
 _WIDTH_FIELD = slice(16, 20)  # of a PNG's header
-_MEASURES = {"efficiency": "the efficiency", "esjd": "the mean squared jump"}
 
 
 @dataclass(frozen=True)
@@ -32,31 +25,26 @@ def build_gallery(outcome: Outcome) -> tuple[list[Picture], list[str]]:
     """The pictures, and any warnings from drawing them."""
     files, warnings = render_figures(outcome, ["png"])
     words = {"chains": _chains, "acceptance": _acceptance, "pairs": _pairs, "path": _path}
-    return [
-        Picture(base64.b64encode(png).decode(), _width(png), *words[PurePath(name).stem](outcome))
-        for name, png in files.items()
-    ], warnings
-
-
-def _width(png: bytes) -> int:
-    return int.from_bytes(png[_WIDTH_FIELD])
+    pictures = []
+    for name, png in files.items():
+        alt, caption = words[PurePath(name).stem](outcome)
+        pictures.append(Picture(base64.b64encode(png).decode(), int.from_bytes(png[_WIDTH_FIELD]), alt, caption))
+    return pictures, warnings
 
 
 def _chains(outcome: Outcome) -> tuple[str, str]:
-    choices, first = telling_cells(outcome), outcome.cells[0]
-    charted = charted_quantities(outcome, [choice.cell for choice in choices])
-    described = "; ".join(
-        ", ".join([cell_name(outcome, choice.cell), *performance(choice), *(faults(choice) or ["ok"])])
-        for choice in choices
-    )
-    has_density = first.target and all(position < first.dim and first.target.marginal(position) for position in charted)
+    shown, first = representative_cells(outcome), outcome.cells[0]
+    traced = traced_quantities(outcome, [summary.cell for summary in shown])
+    phrases = [cell_label(outcome.plan, own.cell) + performance(own) + (faults(own) or ["ok"]) for own in shown]
+    described = "; ".join(map(", ".join, phrases))
+    has_density = all(marginal_of(first, position) for position in traced)
     curve = " under the true density" if has_density else ""
     sentences = [f"From the top: the trace, the histogram of the draws{curve}, and the autocorrelation."]
     if len(outcome.cells) > 1:
-        sentences.append(_columns(len(choices), len(outcome.cells), "cells"))
+        sentences.append(_columns(len(shown), len(outcome.cells), "cells"))
     elif len(first.names) > 1:
-        sentences.append(_columns(len(charted), len(first.names), "quantities"))
-    if not all(choice.trusted for choice in choices):
+        sentences.append(_columns(len(traced), len(first.names), "quantities"))
+    if not all(summary.trusted for summary in shown):
         sentences.append("Tinted panels are of chains that misrepresent the target.")
     sentences.append(
         "A good chain has a trace with no slow drift or long flat stretches, and an autocorrelation that soon falls "
@@ -72,7 +60,7 @@ def _columns(shown: int, count: int, things: str) -> str:
 
 
 def _acceptance(outcome: Outcome) -> tuple[str, str]:
-    measure = _MEASURES[gain_measure(outcome, list(curves_of(outcome).values()))]
+    measure = f"the {MEASURE_NAMES[mixing_measure(curve_summaries(outcome))]}"
     sentences = [
         f"The acceptance rate (above) and {measure} (below) against the scale.",
         "Smaller steps are accepted more often, but that does not make them better.",

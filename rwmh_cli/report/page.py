@@ -14,10 +14,9 @@ from rwmh_cli.results.display import alarm, describe_study, main_table
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.wording import listed
 
-_MOST_NOTEBOOK_ROWS = 40
-_MOST_SENTENCES = 30
+_MOST_NOTEBOOK_ROWS, _MOST_SENTENCES = 40, 30  # about a screenful of each
 _LONGEST_CONFIG = 100_000  # characters; only inline data makes one longer
-_LONGEST_UNFOLDED_CONFIG = 4000
+_LONGEST_UNFOLDED_CONFIG = 4000  # about a page
 # A mark with more of its word after it, as in an address, ends no question.
 _END_OF_QUESTION = re.compile(r"""\?["'”’)]*(?= |$)|？""")
 
@@ -36,13 +35,12 @@ def report_html(outcome: Outcome, manifest: dict[str, Any]) -> str:
     from rwmh_cli.report.gallery import build_gallery
     from rwmh_cli.report.methods import methods
 
-    assert outcome.study is not None
     pictures, drawing_warnings = build_gallery(outcome)
     tables, config = report_tables(outcome), config_text(manifest["config"], manifest["question"])
     return _render(
         "report.html",
         outcome,
-        opening=_opening(outcome.study, manifest["question"]),
+        opening=_opening(outcome.plan, manifest["question"]),
         verdict=outcome.summary["verdict"][0] if len(outcome.cells) == 1 else None,
         tables=tables,
         glossary=glossary(tables),
@@ -57,27 +55,27 @@ def report_html(outcome: Outcome, manifest: dict[str, Any]) -> str:
 
 
 def notebook_html(outcome: Outcome) -> str:
-    title = outcome.study and outcome.study.title
-    return _render("notebook.html", outcome, title=title, table=shortened(main_table(outcome), _MOST_NOTEBOOK_ROWS))
+    table = shortened(main_table(outcome), _MOST_NOTEBOOK_ROWS)
+    return _render("notebook.html", outcome, title=outcome.plan.title, table=table)
 
 
-def _opening(study: Plan, comment: str | None) -> Opening:
+def _opening(plan: Plan, comment: str | None) -> Opening:
     """A comment is split after its first question. One without a question is all background."""
     text = " ".join((comment or "").split())
-    title = study.title or "A random-walk Metropolis study"
+    title = plan.title or "A random-walk Metropolis study"
     if end := _END_OF_QUESTION.search(text):
         return Opening(title, text[: end.end()], text[end.end() :].strip())
-    return Opening(title, _question(study), text)
+    return Opening(title, _question(plan), text)
 
 
-def _question(study: Plan) -> str:
-    steps = f"{listed([proposal.label for proposal in study.proposals])} steps"
-    if study.targets[0].is_model and study.scale_count == 1:
+def _question(plan: Plan) -> str:
+    steps = f"{listed([proposal.label for proposal in plan.proposals])} steps"
+    if plan.is_model and plan.scale_count == 1:
         return "What are the model's parameters, and can the draws be trusted?"
-    if study.scale_count == 1:
+    if plan.scale_count == 1:
         return f"How well do {steps} explore this target?"
-    if study.target_acc:
-        return f"At which scale do {steps} have acceptance {study.target_acc:g}, and which scale is most efficient?"
+    if plan.target_acc:
+        return f"At which scale do {steps} have acceptance {plan.target_acc:g}, and which scale is most efficient?"
     return f"How does the scale of {steps} change the chain?"
 
 

@@ -1,27 +1,14 @@
 """Which tables the page has, how long they may be, and what their headings mean."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from rwmh_cli.analysis.verdict import GOOD_RHAT, MOST_STANDARD_ERRORS
-from rwmh_cli.figures.selection import spread
-from rwmh_cli.results.digits import significant, to_error
-from rwmh_cli.results.display import (
-    MOST_ESTIMATES_SHOWN,
-    Column,
-    TextTable,
-    estimates_table,
-    summary_table,
-    tuning_table,
-)
+from rwmh_cli.figures.selection import evenly_chosen
+from rwmh_cli.results.display import MOST_ESTIMATES_SHOWN, TextTable, estimates_table, summary_table, tuning_table
 from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
 
-Item = TypeVar("Item")
-
-_MOST_ROWS = 1000
+_MOST_ROWS = 1000  # keeps the page small enough to mail
 _MOST_ROWS_PRINTED = 150  # of a folded table: about three pages
 _MEANINGS = {
     "family": "The distribution that the steps are drawn from.",
@@ -55,22 +42,18 @@ _HEADING_WORDS = {"5%, 50%, 95%": "50%", "not trusted": "trusted"}  # where a te
 class TitledTable:
     title: str
     table: TextTable
-    folded: bool
+    folded: bool = False
 
     @property
     def is_short(self) -> bool:
         return len(self.table.rows) <= _MOST_ROWS_PRINTED
 
 
-def evenly_chosen(items: Sequence[Item], most: int) -> list[Item]:
-    return [items[place] for place in spread(len(items), most)]
-
-
 def shortened(table: TextTable, most: int) -> TextTable:
-    count = len(table.columns[0].cells)
+    count = len(table.columns[0].entries)
     if count <= most:
         return table
-    columns = [replace(column, cells=evenly_chosen(column.cells, most)) for column in table.columns]
+    columns = [replace(column, entries=evenly_chosen(column.entries, most)) for column in table.columns]
     return TextTable(columns, f"{most:,} of {count:,} rows, evenly spaced. {table.caption}".strip())
 
 
@@ -80,47 +63,28 @@ def report_tables(outcome: Outcome) -> list[TitledTable]:
         tables += _with_long_form("Tuning the scale", tuning_table(outcome))
     summary = summary_table(outcome)
     if tables and cells > LONGEST_SUMMARY_SHOWN:
-        tables.append(TitledTable("Acceptance and efficiency at each scale", shortened(summary, _MOST_ROWS), True))
+        tables.append(
+            TitledTable("Acceptance and efficiency at each scale", shortened(summary, _MOST_ROWS), folded=True)
+        )
     else:
         tables += _with_long_form("Acceptance and efficiency", summary)
     if not len(outcome.estimates):
         return tables
-    every = _estimates(outcome, _MOST_ROWS)
+    every = estimates_table(outcome, _MOST_ROWS, with_exact=True)
     if cells > 1:
         every = shortened(every, _MOST_ROWS)
         return [*tables, TitledTable("Estimates from each cell", every, len(every.rows) > LONGEST_SUMMARY_SHOWN)]
-    estimates = [TitledTable("Estimates", _estimates(outcome, MOST_ESTIMATES_SHOWN), False)]
+    estimates = [TitledTable("Estimates", estimates_table(outcome, MOST_ESTIMATES_SHOWN, with_exact=True))]
     if len(every.rows) > MOST_ESTIMATES_SHOWN:
-        estimates.append(TitledTable("Estimates, at length", every, True))
+        estimates.append(TitledTable("Estimates, at length", every, folded=True))
     return estimates + tables
 
 
-def _estimates(outcome: Outcome, most: int) -> TextTable:
-    """With the target's own mean and sd beside the draws', where it has them."""
-    assert outcome.study is not None
-    table = estimates_table(outcome, most)
-    targets = sorted(outcome.study.targets, key=lambda target: target.dim)
-    # A lone parameter has no index, so its name is not among those of the largest target.
-    places = {name: (own, position) for own in (targets[0], targets[-1]) for position, name in enumerate(own.names)}
-    names = next(column.cells for column in table.columns if column.heading == "parameter")
-    exact: dict[str, list[str]] = {"mean": [], "sd": []}
-    for name in names:
-        marginal = places[name][0].marginal(places[name][1]) if name in places else None
-        sd = math.sqrt(marginal.variance) if marginal and marginal.variance else None
-        exact["mean"].append(to_error(marginal.mean if marginal else None, sd, 3))
-        exact["sd"].append(significant(sd))
-    columns = []
-    for column in table.columns:
-        known = exact.get(column.heading, [])
-        columns += [column, Column("exact", known, is_annex=True)] if any(known) else [column]
-    return replace(table, columns=columns)
-
-
 def _with_long_form(title: str, table: TextTable) -> list[TitledTable]:
-    short = TitledTable(title, shortened(table, MOST_ESTIMATES_SHOWN), False)
+    short = TitledTable(title, shortened(table, MOST_ESTIMATES_SHOWN))
     if short.table is table:
         return [short]
-    return [short, TitledTable(f"{title}, at length", shortened(table, _MOST_ROWS), True)]
+    return [short, TitledTable(f"{title}, at length", shortened(table, _MOST_ROWS), folded=True)]
 
 
 def glossary(tables: list[TitledTable]) -> dict[str, str]:

@@ -8,6 +8,11 @@ from typing import Any
 _TAIL_NOISE, _MEDIAN_NOISE = 1.28, 0.76
 _COARSEST_SHARE = 0.3  # of that distance; rounded further, the quantiles would run into each other
 _SECOND_DIGIT = 0.1
+# Outside these limits, an exponent is easier to read than the zeros.
+_SMALLEST_PLAIN, _LARGEST_PLAIN, _LARGEST_PLAIN_COUNT = 1e-4, 1e7, 1e6
+_PLAIN_ERROR_PLACES, _LARGEST_PLAIN_ESTIMATE = range(-7, 5), 1e12
+_FLOAT_DIGITS = 16
+_DIGITS_WITHOUT_ERROR = 4  # a year's
 
 
 def significant(value: float | None, digits: int = 3) -> str:
@@ -15,28 +20,35 @@ def significant(value: float | None, digits: int = 3) -> str:
         return ""
     if value == 0 or math.isinf(value):
         return f"{value:g}"
-    if not 1e-4 <= abs(value) < 1e7:
-        return _short_exponent(f"{value:.{digits - 1}e}")
+    if not _SMALLEST_PLAIN <= abs(value) < _LARGEST_PLAIN:
+        return short_exponent(f"{value:.{digits - 1}e}")
     rounded = float(f"{value:.{digits}g}")
-    decimals = max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)
-    return f"{value:.{decimals}f}"
+    decimals = max(digits - 1 - _leading_place(rounded), 0)
+    return f"{rounded:.{decimals}f}"
 
 
 def to_error(value: float | None, error: float | None, extra: int = 0) -> str:
     """Down to the error's leading digit, and `extra` more."""
     if value is None or not error or not math.isfinite(error + value):
-        return significant(value, 4)
-    place = math.floor(math.log10(error)) - extra
-    if -7 <= place <= 4 and abs(value) < 1e12:
-        return f"{round(value, -place) + 0.0:.{max(-place, 0)}f}"
-    return significant(value, min(max(math.floor(math.log10(abs(value) or error)) - place + 1, 1), 16))
+        # It may be a constant, whose whole part must not turn into zeros.
+        is_long = value is not None and 10**_DIGITS_WITHOUT_ERROR <= abs(value) < _LARGEST_PLAIN
+        return f"{value:.0f}" if is_long else significant(value, _DIGITS_WITHOUT_ERROR)
+    place = _leading_place(error) - extra
+    if place in _PLAIN_ERROR_PLACES and abs(value) < _LARGEST_PLAIN_ESTIMATE:
+        return f"{round(value, -place):z.{max(-place, 0)}f}"
+    digits = _leading_place(value or error) - place + 1
+    return significant(value, min(max(digits, 1), _FLOAT_DIGITS))
+
+
+def _leading_place(value: float) -> int:
+    return math.floor(math.log10(abs(value)))
 
 
 def quantile_text(estimate: dict[str, Any], name: str) -> str:
     """One of a row's q05, q50 and q95, down to its own rough error, which heavy tails do not inflate."""
     low, median, high, value = (estimate[column] for column in ("q05", "q50", "q95", name))
     if None in (low, median, high):
-        return significant(value, 4)
+        return to_error(value, None)
     below, above = median - low, high - median
     distance, noise, ess = {
         "q05": (below, _TAIL_NOISE, estimate["ess_tail"]),
@@ -54,7 +66,7 @@ def quantile_text(estimate: dict[str, Any], name: str) -> str:
 def count_text(value: float | None) -> str:
     if value is None:
         return ""
-    return f"{value:,.0f}" if value < 1e6 else _short_exponent(f"{value:.1e}")
+    return f"{value:,.0f}" if value < _LARGEST_PLAIN_COUNT else short_exponent(f"{value:.1e}")
 
 
 def rhat_text(value: float | None) -> str:
@@ -64,5 +76,5 @@ def rhat_text(value: float | None) -> str:
     return significant(value, 2)
 
 
-def _short_exponent(text: str) -> str:
+def short_exponent(text: str) -> str:
     return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")

@@ -2,30 +2,30 @@
 
 import math
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from itertools import islice
 
 from rwmh_cli.analysis.tails import has_mean, has_variance
+from rwmh_cli.results.curve import Row
 from rwmh_cli.results.digits import count_text, quantile_text, rhat_text, significant, to_error
 from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule, chosen_quantities
+from rwmh_cli.results.summaries import CurveSummary, cell_summaries, curve_summaries, marginal_of
 from rwmh_cli.results.wording import span
 
-MOST_ESTIMATES_SHOWN = 30
+MOST_ESTIMATES_SHOWN = 30  # about a screenful
 NOT_TRUSTED = "not trusted"
 
 _MEANINGLESS = "n/a"
 _MARK = "*"
 _MARK_MEANING = f"{_MARK} Not trusted: these chains misrepresent the target, however good their numbers look."
-
-Row = dict[str, Any]
+_FEWEST_RATE_DECIMALS, _MOST_RATE_DECIMALS = 3, 5  # between these, down to the standard error
 
 
 @dataclass(frozen=True)
 class Column:
     heading: str
-    cells: list[str]
+    entries: list[str]
     is_text: bool = False
     is_key: bool = False  # tells the rows apart
     is_annex: bool = False  # means nothing without the column on its left
@@ -39,21 +39,21 @@ class TextTable:
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(column.cells for column in self.columns), strict=True))
+        return list(zip(*(column.entries for column in self.columns), strict=True))
 
 
 def describe_study(outcome: Outcome) -> str:
     """The target, the steps, the lengths and the seed, in one line."""
-    study, cells = outcome.study, outcome.cells
-    lengths = [cell.iterations for cell in cells]
-    chains = "1 chain" if cells[0].chains == 1 else f"{cells[0].chains:,} chains"
-    unit = "iteration" if study else "draw"
+    plan, lengths = outcome.plan, [cell.iterations for cell in outcome.cells]
+    chains = "1 chain" if plan.chains == 1 else f"{plan.chains:,} chains"
+    unit = "draw" if plan.is_outside else "iteration"
     size = f"{chains} of {span(lengths)} {unit}{'s' if max(lengths) > 1 else ''}"
-    if study is None:
+    if plan.is_outside:
         return size
-    dims = f" in {cells[0].dim:,} dimensions" if len(study.targets) == 1 and cells[0].dim > 1 else ""
-    steps = f"{study.proposals[0].label} steps; " if len(study.proposals) == 1 else ""
-    return f"Target: {study.targets[0].label}{dims}; {steps}{size}; seed {study.seed}"
+    target = plan.targets[0]
+    dims = f" in {target.dim:,} dimensions" if len(plan.targets) == 1 and target.dim > 1 else ""
+    steps = f"{plan.proposals[0].label} steps; " if len(plan.proposals) == 1 else ""
+    return f"Target: {target.label}{dims}; {steps}{size}; seed {plan.seed}"
 
 
 def alarm(outcome: Outcome) -> str:
@@ -78,20 +78,21 @@ def peaks_by_jump(tuning: Row) -> bool:
 
 def main_table(outcome: Outcome) -> TextTable:
     """The one table that answers the study's question."""
-    cells = outcome.cells
-    wants_estimates = cells[0].target is None or cells[0].target.is_model or cells[0].factor is not None
+    plan, cells = outcome.plan, outcome.cells
+    wants_estimates = plan.is_outside or plan.is_model or plan.tunes
     if len(cells) == 1 and wants_estimates and len(outcome.estimates):
         return estimates_table(outcome, MOST_ESTIMATES_SHOWN)
-    return (
-        tuning_table(outcome) if len(outcome.tuning) and len(cells) > LONGEST_SUMMARY_SHOWN else summary_table(outcome)
-    )
+    if len(outcome.tuning) and len(cells) > LONGEST_SUMMARY_SHOWN:
+        return tuning_table(outcome)
+    return summary_table(outcome)
 
 
 def _table(columns: list[Column], sentences: list[str]) -> TextTable:
-    return TextTable([column for column in columns if any(column.cells)], " ".join(sentences))
+    """Without its empty columns."""
+    return TextTable([column for column in columns if any(column.entries)], " ".join(sentences))
 
 
-def _keys(rows: list[Row], names: tuple[str, ...], always: str | None) -> list[Column]:
+def _keys(rows: list[Row], names: tuple[str, ...], always: str) -> list[Column]:
     """Those of the named columns that tell these rows apart."""
     return [
         Column(name, [_key_text(row, name) for row in rows], is_text=name == "family", is_key=True)
@@ -114,9 +115,11 @@ def _mark_meaning(rows: list[Row]) -> list[str]:
 def summary_table(outcome: Outcome) -> TextTable:
     rows = outcome.summary.to_dicts()
     has_efficiency = any(row["efficiency"] for row in rows)
+    exact_heading = "exact" if has_efficiency else "exact\nefficiency"
 
     def rate(row: Row, name: str) -> str:
-        decimals = min(max(-math.floor(math.log10(row["acceptance_se"] or 1e-3)), 3), 5)
+        earned = -math.floor(math.log10(row["acceptance_se"] or 1))
+        decimals = min(max(earned, _FEWEST_RATE_DECIMALS), _MOST_RATE_DECIMALS)
         return "" if row[name] is None else f"{row[name]:.{decimals}f}"
 
     return _table(
@@ -126,11 +129,7 @@ def summary_table(outcome: Outcome) -> TextTable:
             Column("±", [rate(row, "acceptance_se") for row in rows], is_annex=True, optional=True),
             Column("exact", [rate(row, "exact_acceptance") for row in rows], is_annex=True),
             Column("efficiency", [significant(row["efficiency"]) for row in rows]),
-            Column(
-                "exact" if has_efficiency else "exact\nefficiency",
-                [significant(row["exact_efficiency"]) for row in rows],
-                is_annex=has_efficiency,
-            ),
+            Column(exact_heading, [significant(row["exact_efficiency"]) for row in rows], is_annex=has_efficiency),
             Column("ESS", [count_text(row["ess"]) for row in rows]),
             Column("R-hat", [rhat_text(row["rhat"]) for row in rows], optional=True),
             Column("verdict", [row["verdict"] for row in rows], is_text=True),
@@ -158,7 +157,7 @@ def tuning_table(outcome: Outcome) -> TextTable:
         Column("95%\ninterval", [_best_interval(row) for row in rows], is_annex=True),
         Column("best\naccept", [significant(row["best_acceptance"]) for row in rows]),
         Column("best\nefficiency", best_efficiencies),
-        Column("not\ntrusted", _untrusted_counts(outcome, rows)),
+        Column("not\ntrusted", [_untrusted_count(curve) for curve in curve_summaries(outcome)]),
     ]
     return _table(columns, [])
 
@@ -168,35 +167,36 @@ def _best_interval(row: Row) -> str:
     return f"{significant(low)}-{significant(high)}" if low and high else ""
 
 
-def _untrusted_counts(outcome: Outcome, tuning: list[Row]) -> list[str]:
+def _untrusted_count(curve: CurveSummary) -> str:
     """Scale 0 is left out: that it never moves is no news."""
-    trust: dict[tuple[str, int], list[bool]] = {(row["family"], row["dim"]): [] for row in tuning}
-    for row in outcome.summary.iter_rows(named=True):
-        if row["scale"] > 0:
-            trust[row["family"], row["dim"]].append(row["trusted"])
-    return ["" if all(own) else f"{own.count(False):,} of {len(own):,}" for own in trust.values()]
+    trusted = curve.trusted[curve["scale"] > 0]
+    return "" if trusted.all() else f"{(~trusted).sum():,} of {len(trusted):,}"
 
 
-def estimates_table(outcome: Outcome, most: int) -> TextTable:
-    """Each cell has an equal share of `most` rows, and at least one."""
-    summary, every = outcome.summary.to_dicts(), outcome.estimates.to_dicts()
-    room = most if len(every) <= most else max(most // len(summary), 1)
-    by_cell = groupby(every, key=lambda row: (row["family"], row["scale"], row["dim"]))
-    rows = []
-    for cell, (_, group) in zip(summary, by_cell, strict=True):
-        own = list(group)
-        rows += [own[position] | {"trusted": cell["trusted"]} for position in chosen_quantities(own, room)]
+def estimates_table(outcome: Outcome, most: int, with_exact: bool = False) -> TextTable:
+    """Each cell has an equal share of `most` rows, and at least one. `with_exact` adds the target's mean and sd."""
+    summaries, count = cell_summaries(outcome), len(outcome.estimates)
+    room = most if count <= most else max(most // len(summaries), 1)
+    unread = outcome.estimates.iter_rows(named=True)
+    rows: list[Row] = []
+    for summary in summaries:
+        own = list(islice(unread, len(summary.cell.names)))
+        for position in chosen_quantities(own, room):
+            marginal = marginal_of(summary.cell, position) if with_exact else None
+            exact_sd = math.sqrt(marginal.variance) if marginal and marginal.variance else None
+            exact = {"exact_mean": marginal and marginal.mean, "exact_sd": exact_sd}
+            rows.append(own[position] | exact | {"trusted": summary.trusted})
 
     sentences = []
-    if len(rows) < len(every):
+    if len(rows) < count:
         rule = choice_rule(max((cell.names for cell in outcome.cells), key=len))
-        sentences.append(f"Showing {len(rows):,} of {len(every):,} estimates: {rule}.")
+        sentences.append(f"Showing {len(rows):,} of {count:,} estimates: {rule}.")
     sentences.append("5%, 50% and 95% are quantiles.")
     if not all(has_variance(row["pareto_k"]) for row in rows):
         sentences.append(f"{_MEANINGLESS}: the tails are too heavy for that moment to be estimated.")
-    if len(summary) == 1:
+    if len(summaries) == 1:
         keys = []
-        sentences += _lone_cell_sentences(summary[0])
+        sentences += _lone_cell_sentences(summaries[0].row)
     else:
         keys = _keys(rows, ("family", "scale", "dim"), always="scale")
         sentences += _mark_meaning(rows)
@@ -205,8 +205,10 @@ def estimates_table(outcome: Outcome, most: int) -> TextTable:
             *keys,
             Column("parameter", [row["parameter"] for row in rows], is_text=True, is_key=True),
             Column("mean", [_mean_text(row) for row in rows]),
+            Column("exact", [to_error(row["exact_mean"], row["exact_sd"], 3) for row in rows], is_annex=True),
             Column("MCSE", [significant(row["mcse_mean"], 1) for row in rows], is_annex=True),
             Column("sd", [_sd_text(row) for row in rows]),
+            Column("exact", [significant(row["exact_sd"]) for row in rows], is_annex=True),
             Column("5%", [quantile_text(row, "q05") for row in rows]),
             Column("50%", [quantile_text(row, "q50") for row in rows]),
             Column("95%", [quantile_text(row, "q95") for row in rows]),
@@ -218,10 +220,10 @@ def estimates_table(outcome: Outcome, most: int) -> TextTable:
     )
 
 
-def _lone_cell_sentences(cell: Row) -> list[str]:
-    sentences = [] if cell["acceptance"] is None else [f"Acceptance {cell['acceptance']:.3f}."]
-    sentences.append(f"Verdict: {cell['verdict']}.")
-    if not cell["trusted"]:
+def _lone_cell_sentences(row: Row) -> list[str]:
+    sentences = [] if row["acceptance"] is None else [f"Acceptance {row['acceptance']:.3f}."]
+    sentences.append(f"Verdict: {row['verdict']}.")
+    if not row["trusted"]:
         sentences.append("These estimates cannot be trusted.")
     return sentences
 
@@ -231,7 +233,7 @@ def _mean_text(row: Row) -> str:
         return _MEANINGLESS
     if row["mcse_mean"]:
         return to_error(row["mean"], float(f"{row['mcse_mean']:.1g}"))  # the MCSE as it is printed
-    return to_error(row["mean"], (row["sd"] or 0) / 10)
+    return to_error(row["mean"], (row["sd"] or 0) / 10)  # the sd's second digit
 
 
 def _sd_text(row: Row) -> str:

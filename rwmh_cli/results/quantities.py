@@ -11,7 +11,7 @@ from rwmh_cli.analysis.verdict import GOOD_RHAT
 # How samplers name a vector's elements: a[3], a[North], a(3), a.3, a.1.2 and a__3.
 _INDEX = re.compile(r"\[.*\]$|\([\d, ]+\)$|(\.\d+)+$|__\d+(_\d+)*$", re.DOTALL)
 _LONGEST_RUN_OF_SCALARS = 9  # b0, b1 and b2 are scalars, but u1 to u500 are a vector
-_SHARE_FOR_WORST = 1 / 6  # of the room
+_SHARE_FOR_WORST = 1 / 6  # of the room: one of a figure's six columns
 
 
 def scalars_first(names: Sequence[str]) -> list[int]:
@@ -25,7 +25,7 @@ def chosen_quantities(estimates: list[dict[str, Any]], most: int) -> list[int]:
     positions = range(len(estimates))
     # No ESS is the worst, except for a constant, which has nothing to show.
     constant = [row["sd"] == 0 and not row["ess_bulk"] for row in estimates]
-    ess = [math.inf if constant[k] else estimates[k]["ess_bulk"] or 0 for k in positions]
+    ess = [row["ess_bulk"] or (math.inf if constant[k] else 0) for k, row in enumerate(estimates)]
     rhat = [row["rhat"] or 0 for row in estimates]
 
     worst = sorted(positions, key=ess.__getitem__)[: max(round(most * _SHARE_FOR_WORST), 1)]

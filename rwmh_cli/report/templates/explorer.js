@@ -2,12 +2,12 @@
 
 const explorer = document.getElementById("explorer");
 const slider = document.getElementById("scale");
-const sheets = [...explorer.querySelectorAll(".sheet")];
-const familiesByDim = JSON.parse(document.getElementById("views").textContent);
+const targets = [...explorer.querySelectorAll(".target")];
+const familiesByTarget = JSON.parse(document.getElementById("views").textContent);
 
 // A study with one family or one dimension has no menu for it.
 const chosen = (id) => document.getElementById(id)?.selectedIndex ?? 0;
-const chosenFamily = () => familiesByDim[chosen("dim")][chosen("family")];
+const chosenFamily = () => familiesByTarget[chosen("dim")][chosen("family")];
 
 // Each family and dimension has scales of its own, so the slider's old place would mean nothing.
 function restart() {
@@ -21,8 +21,8 @@ function show() {
   const family = chosenFamily();
   const view = family.views[slider.valueAsNumber];
   const layers = { ...family.layers, ...view.layers };
-  sheets.forEach((sheet, index) => (sheet.hidden = index !== dim));
-  for (const path of sheets[dim].querySelectorAll("[data-layer]")) {
+  targets.forEach((target, index) => (target.hidden = index !== dim));
+  for (const path of targets[dim].querySelectorAll("[data-layer]")) {
     path.setAttribute("d", layers[path.dataset.layer]);
   }
   for (const field of explorer.querySelectorAll("[data-text]")) {

@@ -1,0 +1,44 @@
+"""The words that tell cells apart and say how they did."""
+
+from rwmh_cli.execution.plan import Plan
+from rwmh_cli.results.cell import Cell
+from rwmh_cli.results.digits import count_text, short_exponent
+from rwmh_cli.results.display import NOT_TRUSTED
+from rwmh_cli.results.summaries import CellSummary
+
+
+def curve_label(plan: Plan, cell: Cell) -> list[str]:
+    """The family and the dimension, where the study has several."""
+    phrases = []
+    if len(plan.proposals) > 1:
+        phrases.append(cell.family)
+    if len(plan.targets) > 1:
+        phrases.append(f"d = {cell.dim:,}")
+    return phrases
+
+
+def cell_label(plan: Plan, cell: Cell) -> list[str]:
+    if cell.proposal is None:
+        return []
+    if not cell.has_plain_steps:
+        return [*curve_label(plan, cell), "tuned steps"]
+    digits = 3 if plan.has_pilot else 6  # a scale that was typed is shown whole
+    scale = short_exponent(f"{cell.scale:.{digits}g}")
+    return [*curve_label(plan, cell), f"{cell.proposal.family.symbol} = {scale}"]
+
+
+def faults(summary: CellSummary) -> list[str]:
+    """What is wrong with a cell, which its ESS need not show: a chain that misses a mode can have a fine one."""
+    distrust = [] if summary.trusted else [NOT_TRUSTED]
+    verdict = summary.row["verdict"]
+    return distrust if verdict == "ok" else [*distrust, verdict]
+
+
+def performance(summary: CellSummary) -> list[str]:
+    """The whole run's acceptance and ESS."""
+    rate, ess = summary.row["acceptance"], ess_text(summary.row["ess"])
+    return [ess] if rate is None else [f"acceptance {rate:.3f}", ess]
+
+
+def ess_text(ess: float | None) -> str:
+    return f"ESS {count_text(ess)}" if ess else "no ESS"
