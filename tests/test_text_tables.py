@@ -1,6 +1,7 @@
 """The tables that people read: which rows they have, their digits, and how they fit a terminal."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from rwmh_cli.cli.tables import fitted_tables
 from rwmh_cli.results.digits import quantile_text, significant, to_error
 from rwmh_cli.results.display import alarm, estimates_table, main_table, summary_table, tuning_table
 from rwmh_cli.results.quantities import chosen_quantities, scalars_first
+from rwmh_cli.results.summaries import curve_summaries
 
 
 def entries_of(table, heading):
@@ -124,6 +126,16 @@ def test_untrusted_cells_are_marked_whatever_their_verdict():
         assert [not scale.endswith("*") for scale in entries_of(table, "scale")] == trusted
         assert "* Not trusted" in table.caption
     assert entries_of(tuning_table(result), "not\ntrusted") == [f"{trusted.count(False)} of 15"]
+
+
+def test_two_targets_of_one_dimension_make_two_curves():
+    result = sample(proposal=["normal", "uniform"], scales=[4, 1], target_acc=0.5, iterations=200, seed=1)
+    other = replace(result.cells[0].target, label="another")
+    twins = [replace(cell, key=replace(cell.key, target=other)) for cell in result.cells[:2]]
+    curves = curve_summaries(replace(result, cells=result.cells[:2] + twins))
+    assert [curve.cell.target for curve in curves] == [result.cells[0].target, other]
+    assert [curve["scale"].tolist() for curve in curves] == [[1, 4], [1, 4]]
+    assert [curve.tuning for curve in curves] == result.tuning.to_dicts()
 
 
 def test_the_tuning_table_says_what_kind_of_peak_it_has():

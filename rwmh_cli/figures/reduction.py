@@ -14,7 +14,7 @@ Limits = tuple[float, float]
 FARTHEST = 1e305  # beyond this, the length of an axis overflows
 SHORTEST_AXIS = 1e-280  # matplotlib takes one shorter than about 1e-287 for an empty one
 FEWEST_LAGS, MOST_LAGS = 40, 2000  # enough to see noise about 0, and no more than a panel has pixels
-DRAWS_A_LAG = 4  # autocorrelations beyond a quarter of a chain's length are noise (Box and Jenkins's rule)
+DRAWS_A_LAG = 4  # autocorrelations beyond a quarter of a chain's length are mostly noise
 HEADROOM = 1.08  # the top of an axis over its highest mark, which is then not cut in half
 TALLEST_RATIO = 3  # bars and a true density share an axis; neither may flatten the other by more
 
