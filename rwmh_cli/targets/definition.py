@@ -75,7 +75,7 @@ class Definition:
                 return target
             problem = "Its parameters would have other names."
         except Exception as error:  # whatever has changed since the run, its draws are as good as they were
-            problem = str(error)
+            problem = str(error) if isinstance(error, InputError) else f"Building it raised {error!r}."
         notify(f"This release cannot build the run's target, so what needs its density is left out. {problem}")
         return self._without_density(dim, records[-1])
 
