@@ -37,10 +37,6 @@ class Outcome:
     folder: Path | None = None
     stamp: object = field(default=None, repr=False)  # tells these results from others that the folder may hold later
 
-    @property
-    def study(self) -> Plan | None:
-        return None if self.plan.is_outside else self.plan
-
     @cached_property
     def tables(self) -> Tables:
         require_working_polars()
