@@ -67,8 +67,12 @@ def one_line(text: str) -> str:
 
 
 def width_of(text: str, size: float) -> float:
-    font = font_manager.FontProperties(size=size)
-    points, _, _ = text_to_path.get_text_width_height_descent(text[:_LONGEST_LINE], font, ismath=False)
+    return _measured(text[:_LONGEST_LINE], font_manager.FontProperties(size=size))
+
+
+@lru_cache(maxsize=1024)  # panels repeat their labels
+def _measured(text: str, font: font_manager.FontProperties) -> float:
+    points, _, _ = text_to_path.get_text_width_height_descent(text, font, ismath=False)
     return points * POINT * _HINTING_ALLOWANCE
 
 
