@@ -14,6 +14,7 @@ _NEIGHBOURS = 3  # on each side of a crossing
 _SHARPEST_BEND = 0.25  # of log scale against logit acceptance, assumed where the grid cannot show it
 _PEAK_DEPTH = 0.6  # the fit around a peak uses the points above this share of it
 _POINTS_FOR_CUBIC_AND_QUARTIC = 5, 12  # with fewer, the fit would follow the noise
+_DEPTH_IN_SCATTERS = 6  # or deeper than that: one point may be three too high, and its neighbour three too low
 _FEWEST_FOR_SCATTER = 16  # scales; on a coarser grid the curve's own bend looks like scatter
 _MEDIAN_RESIDUAL = 0.41  # from the smoothed curve, of points with a standard error of 1
 # In log scale. These three were chosen so that the interval covers the exact best scale of the named targets.
@@ -98,7 +99,7 @@ def find_peak(scales: Floats, heights: Floats, errors: Floats) -> Peak | None:
     top = int(smooth.argmax())
     # Where the points scatter more than their errors say, one lucky point must not pass for a sharp peak.
     scatter = float(np.median(abs(y - smooth))) / _MEDIAN_RESIDUAL if len(y) > _FEWEST_FOR_SCATTER else 0.0
-    low = np.flatnonzero(smooth < smooth[top] + math.log(_PEAK_DEPTH) - 3 * scatter)
+    low = np.flatnonzero(smooth < smooth[top] - max(-math.log(_PEAK_DEPTH), _DEPTH_IN_SCATTERS * scatter))
     first = min(low[low < top].max(initial=-1) + 1, max(min(top - 1, len(y) - 3), 0))
     stop = max(low[low > top].min(initial=len(y)), min(max(top + 2, 3), len(y)))
     x, y = x[first:stop], y[first:stop]
