@@ -128,7 +128,10 @@ def select(condition: Lanes, chosen: Any, otherwise: Any) -> Lanes:
     a, b = _alike(chosen, otherwise, width=condition.width)
     mask, wide_a, wide_b = splat(condition, a.width), _never_scalar(a), _never_scalar(b)
     result = wide_a.like(instruction(f"select {mask.typed}, {wide_a.typed}, {wide_b.typed}"))
-    return intrinsic("arithmetic.fence", result).picked([0]) if a.width == 1 else result
+    # The fence also stops a choice that is stored from becoming a masked store, which is slow on AMD's processors.
+    if a.kind == FLOAT:
+        result = intrinsic("arithmetic.fence", result)
+    return result.picked([0]) if a.width == 1 else result
 
 
 def from_system_library(name: str, x: Lanes) -> Lanes:
