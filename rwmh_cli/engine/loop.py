@@ -84,9 +84,11 @@ class _Chain:
         pack: int,
         transformed: bool,
     ) -> None:
-        self.dim, self.pack, self.point = dim, pack, point_layout(pitch, transformed)
+        self.dim, self.point = dim, point_layout(pitch, transformed)
+        # Coordinates fill what the lanes leave of a register. The partial sums are the same for any lanes.
+        self.pack, self._partial_sums = max(pack // state.width, 1), pack
         self._state, self._layout, self._density, self._data = state, layout, density, data
-        self._packs = pitch if pack == 1 else pitch // pack
+        self._packs = dim if self.pack == 1 else (dim + (self.pack - 1)) // self.pack
         self._parts = ("free", "values") if transformed else ("values",)
         self._proposal = state + layout["proposal"]
         self.here, self.there = (self._packed(own, self._parts[0]) for own in (state, self._proposal))
@@ -116,15 +118,17 @@ class _Chain:
             self._single[name][0] = where(accept, proposed, self._single[name][0])
         self._count("accepted", accept)
         width = self._state.width
-        jumps = self._single["jumps"] if self.pack == 1 else Rows.holding(splat(0.0, self.pack * width))
+        is_long = self._partial_sums > 1
+        jumps = Rows.holding(splat(0.0, self._partial_sums * width)) if is_long else self._single["jumps"]
         for k in self.coordinates():
             for part in self._parts:
                 here = self._packed(self._state, part)
                 old = here[k]
                 here[k] = new = where(accept, self._packed(self._proposal, part)[k], old)
             jump = new - old  # of the values, which come last
-            jumps[0] = fma(jump, jump, jumps[0])
-        if self.pack > 1:
+            partial_sum = Rows(jumps.pointer, jump.width) + (k & (self._partial_sums // self.pack - 1))
+            partial_sum[0] = fma(jump, jump, partial_sum[0])
+        if is_long:
             self._single["jumps"][0] += jumps[0].folded(operator.add, width)
 
     def add_to_sums(self) -> None:
