@@ -24,7 +24,7 @@ LARGEST_LITERAL = 2  # sizes up to here may be compiled in, so that a chain's wh
 
 _VERY_LONG_VECTOR, _WIDE_PACK = 256, 32  # four independent registers hide each other's latency
 # Written out, each of these takes some 30 instructions, and LLVM's time grows faster than their count.
-_LONG_FUNCTIONS = frozenset(
+LONG_FUNCTIONS = frozenset(
     {"exp", "expm1", "log", "log1p", "log1p_exp", "lgamma", "cos", "sin", "tanh", "erf", "erfcx"}
 )
 _MOST_WRITTEN_OUT = {False: 12, True: 24}  # outside and inside loops over elements
@@ -133,7 +133,7 @@ class Lowering:
                 if isinstance(product, Expr) and product.op == "mul" and product.size == node.size:
                     return vecmath.fma(*map(operand, (*product.args, other)))
         function = _OPERATORS.get(node.op) or getattr(vecmath, node.op)
-        if node.op in _LONG_FUNCTIONS:
+        if node.op in LONG_FUNCTIONS:
             in_loop = node.size is not None
             self._written_out[in_loop] += 1
             if self._written_out[in_loop] > _MOST_WRITTEN_OUT[in_loop]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.engine.density import has_many_rows
+from rwmh_cli.engine.density import widest_vector
 from rwmh_cli.engine.layout import BLOCK, Layout, history_layout, pitch_for, state_layout
 from rwmh_cli.engine.streams import Purpose, generator_states
 from rwmh_cli.engine.sums import Snapshots, Sums
@@ -32,9 +32,8 @@ class Chains:
     @classmethod
     def blank(cls, target: Target, cycle: Cycle, scales: int, chains: int, free_scale: bool) -> "Chains":
         """With `free_scale`, bounded parameters move on their log or logit scale."""
-        python = target.log_density if isinstance(target.log_density, PythonDensity) else None
-        one_at_a_time = python is not None or has_many_rows(target)
-        tiling = tile_lanes(scales, chains, target.dim, one_at_a_time, python is not None and python.vectorized)
+        vectorized = isinstance(target.log_density, PythonDensity) and target.log_density.vectorized
+        tiling = tile_lanes(scales, chains, widest_vector(target), vectorized)
         transformed = free_scale and any(parameter.constrained for parameter in target.parameters)
         pitch = pitch_for(target.dim)
         layout = state_layout(pitch, transformed, [move.state_rows(pitch) for move in cycle])

@@ -7,8 +7,9 @@ import numpy as np
 
 from rwmh_cli.compiler.algebra import split_constant, total
 from rwmh_cli.compiler.graph import Value, in_order, where
+from rwmh_cli.compiler.jit import processor
 from rwmh_cli.compiler.lanes import Lanes, Rows
-from rwmh_cli.compiler.lowering import LARGEST_LITERAL, LONG_VECTOR, Lowering, Table
+from rwmh_cli.compiler.lowering import LARGEST_LITERAL, LONG_FUNCTIONS, LONG_VECTOR, PACK, Lowering, Table
 from rwmh_cli.compiler.tracing import Pointer, loop
 from rwmh_cli.engine.layout import pitch_for, point_layout
 from rwmh_cli.language.parameters import bounded_alike, constrain, coordinates_at, violations
@@ -19,15 +20,28 @@ from rwmh_cli.targets.target import Target
 CALLBACK_SLOT, EXCHANGE_SLOT = 0, 1
 
 
-def has_many_rows(target: Target) -> bool:
+def _has_many_rows(target: Target) -> bool:
     """Whether a vector is better filled with one chain's rows than with several chains. The lanes have no say."""
     nodes = in_order([target.log_density]) if target.is_model else []
     return any((node.size or 0) >= LONG_VECTOR for node in nodes)
 
 
+def widest_vector(target: Target) -> int:
+    """The most lanes that are worth putting in one vector."""
+    if isinstance(target.log_density, PythonDensity) or _has_many_rows(target):
+        return 1
+    if target.dim > 1:
+        return PACK
+    # Latency bounds a chain in one dimension. Independent registers hide it, until there are too few of them.
+    if "+avx512f" in processor()[1]:
+        return 4 * PACK
+    waits_long = any(node.op in LONG_FUNCTIONS for node in in_order([target.log_density]))
+    return 2 * PACK if waits_long else PACK
+
+
 class Density:
     def __init__(self, target: Target, transformed: bool) -> None:
-        self._target, self._transformed, self._has_many_rows = target, transformed, has_many_rows(target)
+        self._target, self._transformed, self._has_many_rows = target, transformed, _has_many_rows(target)
         self.python = target.log_density if isinstance(target.log_density, PythonDensity) else None
         # The chain does not need the constant, which would cost digits.
         self._varying, self.constant = split_constant(0.0 if self.python else target.log_density)

@@ -1,6 +1,6 @@
 """How lanes, one for each (scale, chain), are packed into vectors, and vectors into tiles that share their noise.
 
-A tile is the unit of work for a thread or a worker. The packing depends on the study alone, and no draw depends on it.
+A tile is the unit of work for a thread or a worker. No draw depends on the packing.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ from rwmh_cli.arrays import Floats, Ints, aligned_zeros
 from rwmh_cli.engine.streams import STREAMS, WORDS_A_GENERATOR
 
 _VECTOR = 8
-_WIDE_VECTOR = 32  # four independent vectors hide each other's latency, which bounds a one-dimensional chain
 _LARGEST_PYTHON_BATCH = 128
 _VECTORS_A_TILE = 64  # enough to make the noise cheap
 
@@ -88,17 +87,17 @@ def _power_of_two_from(count: int) -> int:
 
 
 @lru_cache(maxsize=16)
-def tile_lanes(scales: int, chains: int, dim: int, one_at_a_time: bool, all_at_once: bool) -> Tiling:
-    """`one_at_a_time` suits a target that gains nothing from lanes, and `all_at_once` one that pays by the call."""
+def tile_lanes(scales: int, chains: int, widest: int, all_at_once: bool) -> Tiling:
+    """`widest` is the most lanes that the target gains from. `all_at_once` suits one that pays by the call."""
     if all_at_once:
         width = min(_power_of_two_from(scales * chains), _LARGEST_PYTHON_BATCH)
         return Tiling(scales, chains, width, min(_power_of_two_from(chains), width), 1)
-    if one_at_a_time:
+    if widest == 1:
         return Tiling(scales, chains, 1, 1, 1)
     # Two tiles at least, where there are two chains, so that a second core has work.
     chains_a_tile = min(_power_of_two_from(-(-chains // 2)), _VECTOR)
     lanes = chains_a_tile * scales
-    width = _WIDE_VECTOR if dim == 1 and lanes >= _WIDE_VECTOR else min(_power_of_two_from(lanes), _VECTOR)
+    width = widest if lanes >= widest else min(_power_of_two_from(lanes), _VECTOR)
     vectors = -(-lanes // width)
     parts = max(-(-vectors // _VECTORS_A_TILE), min(2, vectors) if chains == 1 else 1)
     return Tiling(scales, chains, width, chains_a_tile, -(-vectors // parts))

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from rwmh_cli.results.cell import Cell
-from rwmh_cli.results.curve import Row
+from rwmh_cli.results.curve import FEWEST_EFFICIENCIES, Row
 from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
@@ -22,7 +22,6 @@ MEASURE_NAMES = {"efficiency": "efficiency", "esjd": "mean squared jump"}
 _MOST_CELLS, _MOST_QUANTITIES, _MOST_PAIRED = 7, 6, 5  # panels across a figure that still fits a screen
 _SHORTEST_CURVE_CUT = 4  # fewer scales already read as small, middling and large steps
 _SMALL_STEPS_RATE, _LARGE_STEPS_RATE = 0.9, 0.08  # acceptance rates at which a trace plainly crawls, or sticks
-_FEWEST_EFFICIENCIES = 3  # that make a curve
 
 
 def evenly_spaced(count: int, most: int) -> list[int]:
@@ -88,7 +87,7 @@ def mixing_measure(curves: Sequence[CurveSummary]) -> str:
     if peaks := [curve.tuning for curve in curves if curve.tuning["best_scale"]]:
         return "esjd" if all(map(peaks_by_jump, peaks)) else "efficiency"
     for curve in curves:
-        if np.isfinite(curve["efficiency"]).sum() >= min(_FEWEST_EFFICIENCIES, len(curve.points)):
+        if np.isfinite(curve["efficiency"]).sum() >= min(FEWEST_EFFICIENCIES, len(curve.points)):
             return "efficiency"
     return "esjd"
 

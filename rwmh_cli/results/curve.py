@@ -18,6 +18,7 @@ from rwmh_cli.results.wording import cell_name, steps_name
 
 Row = dict[str, Any]
 
+FEWEST_EFFICIENCIES = 3  # that make a curve
 _LEAST_SCALES_FOR_TUNING = 5
 _NO_FOURTH_MOMENT = 0.25  # a Pareto k; a random walk's autocorrelation time is then infinite
 _CELLS_FOR_A_TAIL = 3
@@ -88,7 +89,7 @@ class Curve:
         """Whether it is measured all around the top. In a short run only lucky cells have one, which is no curve."""
         near_top = self.jumps >= _TOP_OF_JUMPS * np.nan_to_num(self.jumps).max()
         measured = np.isfinite(self.efficiencies)
-        return bool(measured.sum() >= 3 and measured[near_top].all())
+        return bool(measured.sum() >= FEWEST_EFFICIENCIES and measured[near_top].all())
 
     @cached_property
     def tuning(self) -> Row | None:
