@@ -247,14 +247,16 @@ def format_of(folder):
     return json.loads(Path(folder, "run.json").read_text())["format"]
 
 
-@pytest.mark.parametrize("folder", sorted(STOPPED.iterdir()), ids=lambda path: path.name)
-def test_a_stopped_run_of_format_1_goes_on(folder):
+@pytest.mark.parametrize(
+    "folder", sorted(STOPPED.parent.glob("*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
+def test_a_stopped_run_of_any_format_goes_on(folder):
     shutil.copytree(folder, "old")
-    in_warm_up = folder.name == "warm_up"
+    in_warm_up = folder == STOPPED / "warm_up"
     with pytest.warns(Notice, match="saved in warm-up") if in_warm_up else contextlib.nullcontext():
         resumed = run("old/config.yaml", "old", resume=True)
     fresh = run("old/config.yaml", "fresh")
-    np.testing.assert_allclose(load("old").cells[1].draws, fresh.cells[1].draws, atol=1e-9)
+    np.testing.assert_allclose(load("old").cells[-1].draws, fresh.cells[-1].draws, atol=1e-9)
     assert resumed.summary["acceptance"].equals(fresh.summary["acceptance"])
     assert format_of("old") == FORMAT_VERSION and Path("old/earlier").exists() == in_warm_up
 
