@@ -12,6 +12,7 @@ from scipy import special, stats
 from support import FAULTS, compiled_log_density, kernel_of, study_from, target_of, write
 
 from rwmh_cli import InputError, sample
+from rwmh_cli.compiler import jit
 from rwmh_cli.compiler.graph import evaluate
 
 DATA = {"y": [1.5, 0.5, 2.5, 3], "n": [1, 0, 4, 2], "city": ["Tokyo", "Lima", "Oslo", "Lima"], "code": [10, 20, 30, 20]}
@@ -147,6 +148,18 @@ def test_a_model_of_many_lines_agrees_with_scipy(count):
     rates = 1 + np.exp(-np.roll(points, -1, axis=1))
     expected = stats.gamma.logpdf(points, np.arange(count) + 2, scale=1 / rates).sum(axis=1)
     np.testing.assert_allclose(compiled_log_density(target, points), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("lines", [20, 250])
+def test_many_lines_over_the_same_rows_agree_with_scipy(lines):
+    """Their sums are split between loops, and the longer model is compiled with fewer passes."""
+    y = np.random.default_rng(1).normal(size=30)
+    text = "\n".join(f"y ~ student_t(4, b[{k + 1}], 2)" for k in range(lines))
+    target = target_of({"data": {"y": y}, "parameters": {"b": {"size": lines}}, "model": text})
+    points = np.random.default_rng(2).normal(size=(8, lines))
+    expected = stats.t.logpdf(y, 4, points[..., None], 2).sum(axis=(1, 2))
+    np.testing.assert_allclose(compiled_log_density(target, points), expected, rtol=1e-12)
+    assert (kernel_of(target).loop.count("\n") > jit._HUGE_MODULE) == (lines == 250)
 
 
 def test_new_data_or_keywords_compile_nothing():

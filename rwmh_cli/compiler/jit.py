@@ -20,6 +20,7 @@ from rwmh_cli.process.interrupts import in_background
 on_compile: ContextVar[Callable[[], None]] = ContextVar("on_compile", default=lambda: None)
 
 _LONG_MODULE = 4000  # instructions, which take LLVM about half a second
+_HUGE_MODULE = 10_000  # past this, moving work out of loops takes LLVM quadratic time, and saves the chain little
 _CHECKSUM_BYTES = 32
 _llvm_lock = threading.Lock()
 
@@ -84,7 +85,12 @@ def _machine_code(text: str) -> bytes:
     options = llvm.create_pipeline_tuning_options(speed_level=1)
     options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    passes = builder.getModulePassManager()
+    if text.count("\n") > _HUGE_MODULE:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()  # puts variables in registers
+        passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
     return machine.emit_object(module)
 
 

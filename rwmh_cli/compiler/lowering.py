@@ -28,6 +28,7 @@ LONG_FUNCTIONS = frozenset(
     {"exp", "expm1", "log", "log1p", "log1p_exp", "lgamma", "cos", "sin", "tanh", "erf", "erfcx"}
 )
 _MOST_WRITTEN_OUT = {False: 12, True: 24}  # outside and inside loops over elements
+_SUMS_A_LOOP = 8  # LLVM's time to allocate registers grows with the square of their number
 _NO_TERM = -100.0  # log1p_exp of this adds nothing
 _OPERATORS: dict[str, Callable[..., Lanes]] = {
     "add": operator.add,
@@ -102,7 +103,8 @@ class Lowering:
                 if node.op in ("sum", "max"):
                     loops[node.args[0].size].append(node)
             for size, reductions in loops.items():
-                self._reduce(size, reductions)
+                for some in _in_short_loops(reductions):
+                    self._reduce(size, some)
             for node in ready:
                 if node.op == "element":
                     self._known[node] = self.point[node.detail]
@@ -157,6 +159,16 @@ class Lowering:
                 total.add(this_round.element(total.terms), live)
         for node, total in zip(reductions, totals, strict=True):
             self._known[node] = total.result(self.width)
+
+
+def _in_short_loops(reductions: list[Expr]) -> list[list[Expr]]:
+    """A few to a loop, unless they share so much that this would more than double the work."""
+
+    def operations(some: list[Expr]) -> int:
+        return len(in_order([node.args[0] for node in some], is_elementwise_vector))
+
+    loops = [reductions[first : first + _SUMS_A_LOOP] for first in range(0, len(reductions), _SUMS_A_LOOP)]
+    return loops if sum(map(operations, loops)) <= 2 * operations(reductions) else [reductions]
 
 
 class _Total:
