@@ -143,7 +143,7 @@ def test_list_help_version_and_completion():
     [
         (["--help"], {"numpy", "pydantic"}),
         (["run", "bad.yaml"], {"polars", "llvmlite", "scipy"}),
-        (["run", str(CONFIGS / "ex6_4.yaml")], {"scipy.stats", "matplotlib.pyplot"}),
+        (["run", str(CONFIGS / "ex6_4.yaml")], {"numba", "scipy.stats", "matplotlib.pyplot"}),
     ],
 )
 def test_slow_imports_wait_until_they_are_needed(words, unwanted):

@@ -141,6 +141,12 @@ def test_a_forked_pool_works_or_names_the_spawn_method():
     assert before == "2" and "get_context('spawn')" in after
 
 
+def test_numbas_settings_do_no_harm(tmp_path):
+    script = "import rwmh_cli; print(rwmh_cli.sample(scales=1, seed=1).cells[0].acceptance)"
+    hostile = {"NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "1", "NUMBA_BOUNDSCHECK": "1"}
+    assert len({python(script, RWMH_CACHE_DIR=str(tmp_path), **settings) for settings in (hostile, {})}) == 1
+
+
 @posix_only
 def test_a_name_that_is_too_long_is_called_so():
     with pytest.raises(InputError, match="File name too long"):
