@@ -85,11 +85,12 @@ def _machine_code(text: str) -> bytes:
     options = llvm.create_pipeline_tuning_options(speed_level=1)
     options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, options)
-    passes = builder.getModulePassManager()
     if text.count("\n") > _HUGE_MODULE:
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()  # puts variables in registers
         passes.add_simplify_cfg_pass()
+    else:
+        passes = builder.getModulePassManager()
     passes.run(module, builder)
     return machine.emit_object(module)
 

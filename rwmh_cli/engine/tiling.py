@@ -9,9 +9,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints, aligned_zeros
+from rwmh_cli.compiler.lowering import PACK
 from rwmh_cli.engine.streams import STREAMS, WORDS_A_GENERATOR
 
-_VECTOR = 8
 _LARGEST_PYTHON_BATCH = 128
 _VECTORS_A_TILE = 64  # enough to make the noise cheap
 
@@ -95,9 +95,9 @@ def tile_lanes(scales: int, chains: int, widest: int, all_at_once: bool) -> Tili
     if widest == 1:
         return Tiling(scales, chains, 1, 1, 1)
     # Two tiles at least, where there are two chains, so that a second core has work.
-    chains_a_tile = min(_power_of_two_from(-(-chains // 2)), _VECTOR)
+    chains_a_tile = min(_power_of_two_from(-(-chains // 2)), PACK)
     lanes = chains_a_tile * scales
-    width = widest if lanes >= widest else min(_power_of_two_from(lanes), _VECTOR)
+    width = widest if lanes >= widest else min(_power_of_two_from(lanes), PACK)
     vectors = -(-lanes // width)
     parts = max(-(-vectors // _VECTORS_A_TILE), min(2, vectors) if chains == 1 else 1)
     return Tiling(scales, chains, width, chains_a_tile, -(-vectors // parts))

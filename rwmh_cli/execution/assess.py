@@ -117,7 +117,9 @@ class Assessment:
     def _cell(self, cell: int) -> CellAssessment:
         plan, target, estimates = self._plan, self._target, self._estimates(cell)
         needed = plan.min_ess if plan.stop is Stop.ESS else ESS_A_CHAIN * plan.chains
-        failures = in_order([*self._mixing(cell, estimates, needed), *self._against_target(cell, estimates)])
+        whereabouts = self._whereabouts(cell)
+        of_mixing = self._mixing(cell, estimates, needed, whereabouts)
+        failures = in_order([*of_mixing, *self._against_target(cell, estimates)])
 
         parameters = estimates.diagnostics[: target.dim]
         has_efficiency = not self.infinite_variance and all(has_mean(own.pareto_k) for own in parameters)
@@ -130,7 +132,7 @@ class Assessment:
             noise * math.sqrt(abs(efficiency) / (plan.chains * self.iterations * target.dim)),
             failures,
             self._misshapen(cell, estimates) if failures else [],
-            self._whereabouts(cell),
+            whereabouts,
             needed,
             self._unseen(estimates),
         )
@@ -140,7 +142,7 @@ class Assessment:
         summed = from_sums(self._moments, cell, states, not self.infinite_variance)
         return from_draws(sampled.draws, cell, self.iterations, sampled.thin, summed) if sampled.draws else summed
 
-    def _mixing(self, cell: int, estimates: Estimates, needed: int) -> Iterator[Failure | None]:
+    def _mixing(self, cell: int, estimates: Estimates, needed: int, chains: Whereabouts) -> Iterator[Failure | None]:
         target, draws = self._target, estimates.draws
         positions = {target.column_names[k]: k for k in judged_columns(estimates.diagnostics, target.dim)}
         columns = {name: estimates.diagnostics[k] for name, k in positions.items()}
@@ -151,15 +153,17 @@ class Assessment:
         yield from mixing.shortfalls(columns, needed, most_tail_ess)
         if not self._is_merely_slow(cell, estimates):
             yield mixing.high_rhat(columns, Check.DISAGREEMENT, BAD_RHAT)
-        yield from self._of_the_start(cell, estimates, columns)
+        yield from self._of_the_start(cell, estimates, columns, chains)
         if draws is not None:
             marginals = {name: target.marginal(k) for name, k in positions.items() if k < target.dim}
             excused = {name for name, own in marginals.items() if own and known.excuses_moments(own, columns[name])}
             doubted = {name: draws[..., k] for name, k in positions.items() if name not in excused}
             yield mixing.moments_failure(doubted, columns)
 
-    def _of_the_start(self, cell: int, estimates: Estimates, columns: Named) -> Iterator[Failure | None]:
-        visits, draws, chains = self._sampled.visits, estimates.draws, self._whereabouts(cell)
+    def _of_the_start(
+        self, cell: int, estimates: Estimates, columns: Named, chains: Whereabouts
+    ) -> Iterator[Failure | None]:
+        visits, draws = self._sampled.visits, estimates.draws
         if self._sampled.exact_start:
             return
         if visits is None or len(visits[-1, cell]) < self._plan.chains or began_low(visits[-1, cell, :, 0], chains):
