@@ -26,6 +26,7 @@ class Target:
     draw: Callable[[Floats], Floats | None] = lambda uniforms: None
     isotropic_sd: float | None = None  # for N(mean, sd² I), which has exact answers in any dimension
     reports: tuple[tuple[tuple[str, ...], Value], ...] = ()  # derived quantities, with their elements' names
+    expectations: tuple[tuple[tuple[str, ...], Value], ...] = ()  # in the same form; the chains sum them as they run
     factors: tuple[Factor, ...] = field(default=(), repr=False)  # the user's lines, which add up to the log-density
     is_model: bool = False
     refusal: str | None = None  # why it must not be sampled; a finished run of it can still be opened
