@@ -37,9 +37,15 @@ _OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
     ">=": lambda a, b: where(a >= b, 1.0, 0.0),
     "==": lambda a, b: where(functions.equal(a, b), 1.0, 0.0),
     "!=": lambda a, b: where(functions.equal(a, b), 0.0, 1.0),
+    "&": lambda a, b: _truth(a) * _truth(b),
+    "||": lambda a, b: _truth(_truth(a) + _truth(b)),
 }
 _PAIRWISE = {"max": functions.larger, "min": functions.smaller, "log_sum_exp": functions.log_sum_exp}
 _FUNCTION_NAMES = (*functions.FUNCTIONS, *REDUCTIONS, "dot")
+
+
+def _truth(value: Value) -> Value:
+    return where(functions.equal(value, 0.0), 0.0, 1.0)
 
 
 class Scope:

@@ -16,15 +16,22 @@ _TOKEN = re.compile(
     |(?P<number>(?:[0-9](?:_?[0-9])*(?:\.(?![*/])[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
     |(?P<name>[^\W\d]\w*)|`(?P<quoted>[^`\n]+)`
     |(?P<label>"[^"\n]*"|'[^'\n]*')
-    |(?P<symbol>\*\*|\.[*/]|\+=|<-|[<>=!]=|[-−+*×/^~=<>()\[\],|:])""",
+    |(?P<symbol>\*\*|\.[*/]|\+=|<-|[<>=!]=|&&|\|\||[-−+*×/^~=<>≤≥≠&()\[\],|:])""",
     re.VERBOSE,
 )
-_SPELLINGS = {"**": "^", ".*": "*", "./": "/", "−": "-", "×": "*"}
-_LEVELS = (("<", "<=", ">", ">=", "==", "!="), ("+", "-"), ("*", "/"))
+_SPELLINGS = {"**": "^", ".*": "*", "./": "/", "−": "-", "×": "*", "≤": "<=", "≥": ">=", "≠": "!=", "&&": "&"}
+_RISING, _FALLING = ("<", "<="), (">", ">=")
+_ARITHMETIC = (("+", "-"), ("*", "/"))  # from the loosest binding
+_WORDS = {"and": "&", "or": "||"}  # operators after an operand, and ordinary names elsewhere
+_OUT_OF_PLACE = {
+    "|": "Write 'or' for either of two conditions. For a conditional value, estimate both of its parts and divide.",
+    "=": "Write only the formula, without a name. To compare, use ==, <= or >=.",
+}
 _UNKNOWN_CHARACTERS = {
     ".": "A formula has no attributes: write exp(x), not np.exp(x). Put a column name with a dot in `backticks`.",
     "{": "There are no blocks or loops: a line applies to whole vectors.",
     "²": "Write a power as x^2.",
+    "!": "Write 'not' before a condition, and a factorial as tgamma(n + 1).",
 }
 
 
@@ -71,12 +78,14 @@ class Statement:
     right: Node
 
 
-def parse_formula(text: Text) -> Node:
+def parse_formula(text: Text, if_several: str = "logpdf takes one formula. For several lines, use model.") -> Node:
     parser = _Parser(text, one_line=True)
     formula = parser.expression()
+    if parser.next.kind == "symbol" and parser.next.text in _OUT_OF_PLACE:
+        raise text.error(parser.next.at, _OUT_OF_PLACE[parser.next.text])
     parser.expect_end()
     if parser.next.kind != "eof":
-        raise text.error(parser.next.at, "logpdf takes one formula. For several lines, use model.")
+        raise text.error(parser.next.at, if_several)
     return formula
 
 
@@ -108,6 +117,10 @@ def _tokens(text: Text, one_line: bool) -> list[Node]:
         if kind == "symbol":
             word = _SPELLINGS.get(word, word)
             open_brackets += (word in "([") - (word in ")]")
+        if word == "<-" and kind == "symbol" and one_line:  # nothing is assigned there, so it is x < -2
+            tokens.append(Node(kind, "<", at))
+            at += 1
+            continue
         if word == "<-" and kind == "symbol":
             raise text.error(at, "Assign with =. For 'less than minus', put a space after <.")
         is_wrapped = word == "\n" and (one_line or open_brackets > 0)
@@ -122,6 +135,10 @@ def _could_end(tokens: list[Node]) -> bool:
     if not tokens or tokens[-1].kind == "end":
         return False
     return tokens[-1].kind != "symbol" or tokens[-1].text in ")]"
+
+
+def _chain(parts: list[Node]) -> Node:
+    return parts[0] if len(parts) == 1 else Node("chain", "", parts[0].at, tuple(parts))
 
 
 class _Parser:
@@ -145,15 +162,56 @@ class _Parser:
             cure = "Write products with *, names with spaces in `backticks`, and a model's lines under 'model: |'."
             raise self._text.error(self.next.at, f"Expected an operator or the end of the line. {cure}")
 
-    def expression(self, level: int = 0) -> Node:
-        if level == len(_LEVELS):
+    def expression(self) -> Node:
+        """`and` binds more tightly than `or`."""
+        alternatives: list[Node] = []
+        conditions = [self._condition()]
+        while operator := self._logical_operator():
+            if operator.text == "&":
+                conditions += [operator, self._condition()]
+            else:
+                alternatives += [_chain(conditions), operator]
+                conditions = [self._condition()]
+        return _chain([*alternatives, _chain(conditions)])
+
+    def _logical_operator(self) -> Node | None:
+        if self.next.kind == "name" and self.next.text in _WORDS:
+            word = self._tokens.pop()
+            return Node("symbol", _WORDS[word.text], word.at)
+        return self.accept(*_WORDS.values())
+
+    def _condition(self) -> Node:
+        """A comparison, its negation, or a range such as a < x <= b."""
+        if self._at_negation():
+            at = self._tokens.pop().at
+            return _chain([self._nested(self._condition), Node("symbol", "==", at), Node("number", "0", at)])
+        left = self._arithmetic()
+        sign = self.accept(*_RISING, *_FALLING, "==", "!=")
+        if sign is None:
+            return left
+        middle = self._arithmetic()
+        parts = [_chain([left, sign, middle])]
+        onward = next((signs for signs in (_RISING, _FALLING) if sign.text in signs), ())
+        while sign := self.accept(*onward):
+            left, middle = middle, self._arithmetic()
+            parts += [Node("symbol", "&", sign.at), _chain([left, sign, middle])]
+        if sign := self.accept(*_RISING, *_FALLING, "==", "!="):
+            raise self._text.error(sign.at, "Comparisons chain only one way, as in a < x < b. Join others with 'and'.")
+        return _chain(parts)
+
+    def _at_negation(self) -> bool:
+        if (self.next.kind, self.next.text) != ("name", "not"):
+            return False
+        after = self._tokens[-2]
+        return after.kind in ("name", "number") or after.text == "("
+
+    def _arithmetic(self, level: int = 0) -> Node:
+        if level == len(_ARITHMETIC):
             return self._nested(self._signed)
-        parts = [self.expression(level + 1)]
-        while operator := self.accept(*_LEVELS[level]):
-            if level == 0 and len(parts) > 1:
-                raise self._text.error(operator.at, "Comparisons do not chain: write (a < x) * (x < b).")
-            parts += [operator, self.expression(level + 1)]
-        return parts[0] if len(parts) == 1 else Node("chain", "", parts[0].at, tuple(parts))
+        parts = [self._arithmetic(level + 1)]
+        while operator := self.accept(*_ARITHMETIC[level]):
+            parts += [operator, self._arithmetic(level + 1)]
+        return _chain(parts)
 
     def _nested(self, parse: Callable[[], Node]) -> Node:
         self._depth += 1
@@ -189,7 +247,7 @@ class _Parser:
             self._close(opening, ")")
             return inner
         if self.next.kind not in ("number", "name", "label"):
-            cure = " Write an absolute value as abs(x)." if self.next.text == "|" else ""
+            cure = " Write an absolute value as abs(x)." if self.next.text in ("|", "||") else ""
             raise self._text.error(self.next.at, f"Expected a number, a name or an opening bracket.{cure}")
         token = self._tokens.pop()
         opening = self.accept("(") if token.kind == "name" else None

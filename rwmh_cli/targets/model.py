@@ -67,6 +67,7 @@ def model_target(
         sum((factor.log_density for factor in factors), 0.0),
         reports=tuple(_report(name, assigned, scope) for name in dict.fromkeys(reported)),
         factors=factors,
+        scope=scope,
         is_model=True,
         refusal=str(text.error(repeat.at, repeat.problem)) if repeat else _doubtful_constant(nodes, scope),
         notes=unused_notes(declared, factors, _index_columns(nodes, declarations, scope)),
@@ -198,6 +199,11 @@ def _report(name: str, assigned: list[str], scope: Scope) -> tuple[tuple[str, ..
     term = scope.names[name]
     if not isinstance(term.value, Expr):
         raise KeywordError("report", f"'{name}' depends on no parameter, so it has no posterior. Remove it.")
+    return named_elements(name, term)
+
+
+def named_elements(name: str, term: Term) -> tuple[tuple[str, ...], Value]:
+    """A function of the parameters as a target holds it: a name for each element, and their values."""
     careful = tail_keeper([term.value])(term.value)
     if not isinstance(careful, Expr) or careful.size != term.size:
         # A value such as step(exp(x)) turns out to be constant, but must still give its columns.

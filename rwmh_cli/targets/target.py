@@ -8,6 +8,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.compiler.graph import Value, evaluate, in_order
+from rwmh_cli.language.expressions import Scope
 from rwmh_cli.language.parameters import Parameter
 from rwmh_cli.targets.factor import Factor
 from rwmh_cli.targets.marginal import Marginal
@@ -28,6 +29,7 @@ class Target:
     reports: tuple[tuple[tuple[str, ...], Value], ...] = ()  # derived quantities, with their elements' names
     expectations: tuple[tuple[tuple[str, ...], Value], ...] = ()  # in the same form; the chains sum them as they run
     factors: tuple[Factor, ...] = field(default=(), repr=False)  # the user's lines, which add up to the log-density
+    scope: Scope | None = field(default=None, repr=False)  # a model's parameters, assigned names and data
     is_model: bool = False
     refusal: str | None = None  # why it must not be sampled; a finished run of it can still be opened
     notes: tuple[str, ...] = ()  # what the user should know about how the model or its data was read
