@@ -9,13 +9,23 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.figures.drawing import draw_bars, draw_histogram, excerpt_notes, head_cells, tint_if_untrusted
+from rwmh_cli.figures.drawing import (
+    draw_bars,
+    draw_histogram,
+    excerpt_notes,
+    head_cells,
+    say_instead,
+    tint_if_untrusted,
+)
+from rwmh_cli.figures.fonts import HEADING_SIZE, LABEL_SIZE
 from rwmh_cli.figures.labels import cell_label, ess_text, performance
-from rwmh_cli.figures.panel_grid import PanelGrid, hide_tick_labels
+from rwmh_cli.figures.page import MOST_COLUMNS, NARROWEST_PANEL, PANEL_HEIGHT, PANEL_WIDTHS, SMALL_PANELS
+from rwmh_cli.figures.panel_grid import PanelGrid
 from rwmh_cli.figures.plot_data import MOST_TRACES, PlottedCell, PlottedQuantity
 from rwmh_cli.figures.reduction import FEWEST_LAGS, Limits, exact_acf, padded
 from rwmh_cli.figures.selection import estimates_of
-from rwmh_cli.figures.style import CHAIN_COLOURS, EXACT_LINE, FAINT, HEADING_SIZE, MUTED, TEXT_SIZE
+from rwmh_cli.figures.style import CHAIN_COLOURS, EXACT_LINE, FAINT
+from rwmh_cli.figures.surround import detail_size
 from rwmh_cli.figures.text import pack, shorten_apart, wrap
 from rwmh_cli.figures.ticks import set_ticks
 from rwmh_cli.results.digits import rhat_text
@@ -23,8 +33,6 @@ from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule
 from rwmh_cli.results.wording import span
 
-_PANEL_WIDTHS = {1: 5.6, 2: 3.8, 3: 3.0, 4: 2.5, 5: 2.1}  # in inches, by the number of columns
-_NARROWEST_PANEL, _PANEL_HEIGHT = 1.85, 1.6
 _MOST_DOTTED_DRAWS = 30  # so few can be told apart
 _FORGOTTEN = 0.05  # an autocorrelation that looks like 0
 _TYPICAL_DECAYS, _QUICKEST_DECAYS = 1.4, 6  # lags shown: a little past the first, without squeezing the second
@@ -34,11 +42,15 @@ _LEAST_TRACE_SHARE, _LEAST_DENSITY_SHARE = 0.1, 0.25  # of a shared axis, for a 
 
 def draw(outcome: Outcome, shown: list[PlottedCell]) -> Figure:
     columns = [(plotted, plotted.quantities[position]) for plotted in shown for position in plotted.traced]
-    by_quantity = len(columns) > len(shown) or outcome.plan.is_outside
-    grid = PanelGrid(outcome, 3, len(columns), _PANEL_WIDTHS.get(len(columns), _NARROWEST_PANEL), _PANEL_HEIGHT)
     names = [quantity.name for _, quantity in columns]
+    by_quantity = len(columns) > len(shown) or outcome.plan.is_outside
+    across = len(columns) if len(columns) <= MOST_COLUMNS else 3  # more columns are stacked
+    width = PANEL_WIDTHS.get(across, NARROWEST_PANEL)
+    grid = PanelGrid(outcome, 3, len(columns), width, PANEL_HEIGHT, SMALL_PANELS)
+    is_named_above = by_quantity and grid.is_stacked
+    labels = ["Value" for _ in names] if is_named_above else shorten_apart(names, grid.panel_width, LABEL_SIZE)
     traces = grid.row(0, ["Iteration" for _ in names], "Value" if by_quantity else names[-1])
-    histograms = grid.row(1, shorten_apart(names, grid.panel_width, TEXT_SIZE), "Density")
+    histograms = grid.row(1, labels, "Density")
     lag_label = "Lag (draws)" if outcome.plan.is_outside else "Lag (steps)"
     acfs = grid.row(2, [lag_label for _ in names], "Autocorrelation")
 
@@ -50,14 +62,14 @@ def draw(outcome: Outcome, shown: list[PlottedCell]) -> Figure:
         lowest_acf = min(lowest_acf, _draw_acf(grid, acf, plotted, quantity, lags))
         for axes in (trace, histogram, acf):
             tint_if_untrusted(axes, plotted)
-    _limit_row(traces, ranges, shared=not by_quantity and _are_alike(ranges, _LEAST_TRACE_SHARE), pad=True)
-    _limit_row(histograms, heights, shared=not by_quantity and _are_alike(heights, _LEAST_DENSITY_SHARE))
-    _limit_row(acfs, [(lowest_acf - _FORGOTTEN, 1 + _FORGOTTEN)], shared=True)
+    _limit_row(grid, traces, ranges, shared=not by_quantity and _are_alike(ranges, _LEAST_TRACE_SHARE), pad=True)
+    _limit_row(grid, histograms, heights, shared=not by_quantity and _are_alike(heights, _LEAST_DENSITY_SHARE))
+    _limit_row(grid, acfs, [(lowest_acf - _FORGOTTEN, 1 + _FORGOTTEN)], shared=True)
 
-    if by_quantity:
+    if by_quantity and len(shown) == 1:
         _head_quantities(grid, traces, shown[0])
     else:
-        head_cells(grid, traces, shown)
+        head_cells(grid, traces, [plotted for plotted, _ in columns], names if by_quantity else ())
     grid.notes += excerpt_notes(outcome, shown) + _notes(shown, by_quantity)
     return grid.finish()
 
@@ -94,7 +106,7 @@ def _draw_acf(grid: PanelGrid, axes: Axes, plotted: PlottedCell, quantity: Plott
         reason = "no chain moved" if lags else "only one draw"
         if quantity.not_finite:
             reason = "a draw is not finite"
-        axes.text(0.5, 0.5, f"Undefined:\n{reason}", transform=axes.transAxes, ha="center", va="center", color=MUTED)
+        say_instead(grid, axes, f"Undefined:\n{reason}")
         return 0.0
     draw_bars(axes, (np.arange(len(acf) + 1) - 0.5) * spacing, acf)
     axes.plot(axes.get_xlim(), [0, 0], color=FAINT, linewidth=0.6)
@@ -114,12 +126,10 @@ def _are_alike(limits: list[Limits], least_share: float) -> bool:
     return all(high == low or high - low >= least_share * (highest - lowest) for low, high in limits)
 
 
-def _limit_row(row: list[Axes], limits: list[Limits], shared: bool, pad: bool = False) -> None:
+def _limit_row(grid: PanelGrid, row: list[Axes], limits: list[Limits], shared: bool, pad: bool = False) -> None:
     if shared:
         limits = [_union(limits)]
-        for axes in row[1:]:
-            axes.sharey(row[0])
-            hide_tick_labels(axes.yaxis)
+        grid.share_y(row)
     for axes, own in zip(row, limits, strict=False):
         axes.set_ylim(padded(*own) if pad else own)
 
@@ -132,7 +142,7 @@ def _head_quantities(grid: PanelGrid, panels: list[Axes], plotted: PlottedCell) 
             row = estimates[position]
             details = [ess_text(row["ess_bulk"]), f"R-hat {rhat_text(row['rhat'])}" if row["rhat"] else ""]
         name = wrap(plotted.quantities[position].name, width, HEADING_SIZE, most_lines=2)
-        grid.head(axes, name, pack(details, width, TEXT_SIZE))
+        grid.head(axes, name, pack(details, width, detail_size()))
     if label := cell_label(grid.outcome.plan, plotted.cell):
         grid.notes.append(f"With {', '.join(label)}: {', '.join(performance(plotted.summary))}.")
 
@@ -140,9 +150,13 @@ def _head_quantities(grid: PanelGrid, panels: list[Axes], plotted: PlottedCell) 
 def _notes(shown: list[PlottedCell], by_quantity: bool) -> list[str]:
     first, cell = shown[0], shown[0].cell
     notes = []
-    if by_quantity and len(first.traced) < len(cell.names):
+    if cut := next((plotted for plotted in shown if len(plotted.traced) < plotted.named), None):
+        notes.append(f"Showing {len(cut.traced)} of the {cut.named:,} quantities named, with those that mix worst.")
+    if by_quantity and not first.named and len(first.traced) < len(cell.names):
         rule = "the first ones" if first.is_preview else choice_rule(cell.names)
         notes.append(f"Showing {len(first.traced)} of {len(cell.names):,} quantities: {rule}.")
+    if by_quantity and len(shown) > 1:
+        notes.append("Each cell's ESS is that of its worst quantity.")
     if not by_quantity and any(len(plotted.cell.names) > 1 for plotted in shown):
         notes.append("One quantity is shown; each cell's ESS is that of its worst.")
     if cell.chains > MOST_TRACES and not first.is_preview:

@@ -1,99 +1,144 @@
-"""The start of a chain's path over a two-dimensional target."""
-
-import math
+"""The chains in a plane, as in figure 11.1 of Gelman et al. (2013): their openings, whole paths and second halves."""
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.compiler.graph import evaluate, in_order
+from rwmh_cli.execution.plan import kept_draws
+from rwmh_cli.figures.contours import contours_of
 from rwmh_cli.figures.drawing import draw_cloud, excerpt_notes, head_cells, tint_if_untrusted
-from rwmh_cli.figures.panel_grid import PanelGrid, hide_tick_labels
-from rwmh_cli.figures.plot_data import PlottedCell, has_path
+from rwmh_cli.figures.page import SMALL_PANELS
+from rwmh_cli.figures.panel_grid import PanelGrid
+from rwmh_cli.figures.plot_data import MOST_COLOURED, PlottedCell, PlottedPaths
 from rwmh_cli.figures.reduction import Limits, histogram_range, padded
 from rwmh_cli.figures.selection import evenly_chosen
-from rwmh_cli.figures.style import BLUE, FAINT, INK, RED
+from rwmh_cli.figures.style import CHAIN_COLOURS, INK, RED
 from rwmh_cli.results.outcome import Outcome
-from rwmh_cli.results.wording import span
-from rwmh_cli.targets.python import PythonDensity
+from rwmh_cli.results.summaries import marginal_of
 from rwmh_cli.targets.target import Target
 
-_PANEL_SIDES = {1: 4.8, 2: 3.8, 3: 3.1, 4: 2.7}  # in inches, by the number of cells
+_PANEL_SIDES = {1: 3.0, 2: 2.6, 3: 2.4, 4: 2.2}  # in inches, by the number of cells
 _EXACT_DRAWS = 4000  # enough to place the bulk
-_COARSEST_MESH, _FINEST_MESH = 21, 301  # points a side: contours still round, and smooth to the pixel
-_VALUES_IN_ALL, _VALUES_AT_ONCE = 10_000_000, 500_000  # these bound the contours' time and memory
-_MASSES = (0.99, 0.9, 0.5)  # that the contours enclose
-_JUST_BELOW = 1e-6  # a level, so that a flat density is outlined
-_FLOOR_DEPTH = 10  # under the lowest level; contours cannot be interpolated towards a log-density of -inf
-_CONTOUR_WIDTH = 0.8
+_LEAST_SHARE = 1 / 3  # of the paths' axes; second halves that fill less get axes of their own
+_CONTOUR_WIDTH = 0.5
+_MOST_LARGE_STARTS = 50  # more would hide the paths
 
 
 def draw(outcome: Outcome, shown: list[PlottedCell]) -> Figure | None:
-    shown = evenly_chosen([plotted for plotted in shown if has_path(plotted.cell)], max(_PANEL_SIDES))
+    shown = evenly_chosen([plotted for plotted in shown if plotted.paths], max(_PANEL_SIDES))
     if not shown:
         return None
-    target, side = shown[0].cell.target, _PANEL_SIDES[len(shown)]
-    assert target is not None
-    bulk = _bulk(target, shown)
-    contours = _contours(target, bulk)
-    xlim, ylim = (_with_paths(bulk[k], [plotted.quantities[k].path for plotted in shown]) for k in (0, 1))
-    grid = PanelGrid(outcome, 1, len(shown), side, side)
-    panels = grid.row(0, [target.names[0] for _ in shown], target.names[1])
-    states = "kept states" if any(plotted.spacing > 1 for plotted in shown) else "states"
-    label = f"First {span(len(plotted.quantities[0].path) for plotted in shown)} {states} of chain 1"
-    for axes, plotted in zip(panels, shown, strict=True):
-        x, y = plotted.quantities[0], plotted.quantities[1]
-        axes.set(xlim=xlim, ylim=ylim)
-        tint_if_untrusted(axes, plotted)
-        if contours:
-            axes.contour(*contours, colors=RED, linewidths=_CONTOUR_WIDTH, linestyles="solid", zorder=2.5)
-            grid.legend["Contours of the target"] = Line2D([], [], color=RED, linewidth=_CONTOUR_WIDTH)
-        else:
-            draw_cloud(axes, x.cloud, y.cloud, FAINT)
-            grid.legend["Draws"] = Line2D([], [], color=FAINT, marker="o", markersize=4, linestyle="")
-        (grid.legend[label],) = axes.plot(x.path, y.path, "o-", color=BLUE, linewidth=0.5, markersize=1.8, alpha=0.8)
-        (grid.legend["First state"],) = axes.plot(x.path[0], y.path[0], "D", color=INK, mec="white", zorder=3)
-        if axes is not panels[0]:
-            hide_tick_labels(axes.yaxis)
-    head_cells(grid, panels, shown)
-    grid.notes += excerpt_notes(outcome, shown)
+    side = _PANEL_SIDES[len(shown)]
+    grid = PanelGrid(outcome, 3, len(shown), side, side, SMALL_PANELS, stacked=len(shown) == 1)
+    columns: dict[PlottedCell, list[Axes]] = {}
+    for target in dict.fromkeys(plotted.cell.target for plotted in shown):
+        own = {column: plotted for column, plotted in enumerate(shown) if plotted.cell.target == target}
+        columns |= _draw_target(grid, target, own)
+    head_cells(grid, [columns[plotted][0] for plotted in shown], shown)
+    grid.notes += excerpt_notes(outcome, shown) + _notes(shown)
     return grid.finish()
 
 
-def _bulk(target: Target, shown: list[PlottedCell]) -> list[Limits]:
-    """Exact draws, where the target has them, show the parts that the chains never reached."""
-    draws = target.draw(np.random.default_rng(0).random((_EXACT_DRAWS, 2)))
-    if draws is None:
-        draws = np.vstack([np.column_stack([own.quantities[0].cloud, own.quantities[1].cloud]) for own in shown])
-    return [padded(*histogram_range(draws[:, k], target.marginal(k))) for k in (0, 1)]
+def _draw_target(
+    grid: PanelGrid, target: Target | None, shown: dict[int, PlottedCell]
+) -> dict[PlottedCell, list[Axes]]:
+    """The cells of one target, by column. They share their contours and their axes."""
+    all_paths = [plotted.paths for plotted in shown.values() if plotted.paths]
+    first, plane = next(iter(shown.values())).cell, all_paths[0].positions
+    if target is not None and (target.dim, plane) != (2, [0, 1]):
+        target = None  # its density is not that of this plane
+    draws = target.draw(np.random.default_rng(0).random((_EXACT_DRAWS, 2))) if target else None
+    if draws is None:  # exact draws would show the parts that the chains never reached
+        draws = _joined([paths.second_halves for paths in all_paths])
+    bulk = [padded(*histogram_range(draws[:, k], marginal_of(first, plane[k]))) for k in (0, 1)]
+    contours = contours_of(target, bulk) if target else None
+    wide, close = _frames(bulk, all_paths)
+    columns = {}
+    for (column, plotted), paths in zip(shown.items(), all_paths, strict=True):
+        xlabel, ylabel = (plotted.cell.names[position] for position in paths.positions)
+        panels = columns[plotted] = [grid.panel(row, column, xlabel, ylabel) for row in range(3)]
+        for axes, name, (xlim, ylim) in zip(panels, _names(plotted, paths), (wide, wide, close), strict=True):
+            axes.set(xlim=xlim, ylim=ylim)
+            tint_if_untrusted(axes, plotted)
+            if not grid.starts_row(axes):
+                axes.set_ylabel("")
+            if column == 0 or not grid.is_stacked or grid.across < len(panels):
+                grid.name(axes, name)
+            if contours:
+                axes.contour(*contours, colors=RED, linewidths=_CONTOUR_WIDTH, linestyles="solid", zorder=2.2)
+        _draw_chains(grid, panels, plotted, paths)
+    if contours:
+        grid.legend["Contours of the target"] = Line2D([], [], color=RED, linewidth=_CONTOUR_WIDTH)
+    of_paths = [axes for panels in columns.values() for axes in panels[:2]]
+    of_halves = [panels[2] for panels in columns.values()]
+    for sharing in [of_paths + of_halves] if close == wide else [of_paths, of_halves]:
+        grid.share_y(sharing)
+    return columns
 
 
-def _with_paths(bulk: Limits, paths: list[Floats]) -> Limits:
-    return padded(min(bulk[0], *map(np.min, paths)), max(bulk[1], *map(np.max, paths)))
+def _joined(arrays: list[Floats]) -> Floats:
+    points = np.vstack([array.reshape(-1, 2) for array in arrays])
+    return points[np.isfinite(points).all(axis=1)]
 
 
-def _contours(target: Target, bulk: list[Limits]) -> tuple[Floats, Floats, Floats, Floats] | None:
-    """A mesh's two axes, the log-density on it, and the levels that enclose set shares of its mass."""
-    if isinstance(target.log_density, PythonDensity):
-        return None
-    # A model makes arrays of its data's length for every point, so much data means fewer points, a few at a time.
-    widest = max((node.size or 1 for node in in_order([target.log_density])), default=1)
-    side = min(max(math.isqrt(_VALUES_IN_ALL // widest), _COARSEST_MESH), _FINEST_MESH)
-    xs, ys = (np.linspace(*limits, side) for limits in bulk)
-    points = np.stack(np.meshgrid(xs, ys), axis=-1)
-    parts = np.array_split(points.reshape(-1, 2), min(side**2 * widest // _VALUES_AT_ONCE + 1, side**2))
-    heights = np.concatenate([evaluate(target.log_density, part) for part in parts]).reshape(side, side)
-    allowed = np.isfinite(heights)
-    for parameter in target.parameters:
-        own = points[..., parameter.positions]
-        allowed &= ((own >= parameter.lower) & (own <= parameter.upper)).all(axis=-1)
-        if parameter.ordered:
-            allowed &= (np.diff(own) > 0).all(axis=-1)
-    if not allowed.any():
-        return None
-    heights = np.where(allowed, heights - heights[allowed].max(), -np.inf)
-    descending = np.sort(heights[allowed])[::-1]
-    mass = np.exp(descending).cumsum()
-    levels = np.unique(descending[np.searchsorted(mass, mass[-1] * np.array(_MASSES))]) - _JUST_BELOW
-    return xs, ys, heights.clip(min=levels[0] - _FLOOR_DEPTH), levels
+def _frames(bulk: list[Limits], all_paths: list[PlottedPaths]) -> tuple[tuple[Limits, ...], tuple[Limits, ...]]:
+    """The limits of both axes for the paths, and for the second halves. Far excursions after the opening are cut."""
+    early = _joined([paths.starts for paths in all_paths] + [paths.openings for paths in all_paths])
+    late = _joined([paths.second_halves for paths in all_paths])
+    wide, close = [], []
+    for k in (0, 1):
+        settled = np.r_[bulk[k], histogram_range(late[:, k], None)]
+        close.append(padded(settled.min(), settled.max()))
+        wide.append(padded(early[:, k].min(initial=settled.min()), early[:, k].max(initial=settled.max())))
+    fills_it = all(np.ptp(inner) >= _LEAST_SHARE * np.ptp(outer) for inner, outer in zip(close, wide, strict=True))
+    return tuple(wide), tuple(wide if fills_it else close)
+
+
+def _names(plotted: PlottedCell, paths: PlottedPaths) -> list[str]:
+    opening = 1 + (paths.openings.shape[1] - 1) * plotted.spacing
+    several = len(paths.starts) > 1
+    whole = "Whole paths" if several else "Whole path"
+    if plotted.is_preview and plotted.last_iteration < plotted.cell.iterations:
+        whole = f"First {plotted.last_iteration:,}"
+    elif plotted.first:
+        whole = f"First {plotted.first:,}"
+    return [f"First {opening:,} iterations", whole, "Second halves" if several else "Second half"]
+
+
+def _draw_chains(grid: PanelGrid, panels: list[Axes], plotted: PlottedCell, paths: PlottedPaths) -> None:
+    opening, whole, halves = panels
+    count = len(paths.starts)
+    opening.add_collection(
+        LineCollection(list(paths.openings), colors=CHAIN_COLOURS, linewidths=0.8, zorder=2.4), autolim=False
+    )
+    tangle = LineCollection(list(paths.wholes), colors=CHAIN_COLOURS, linewidths=0.3, alpha=0.6, rasterized=True)
+    whole.add_collection(tangle, autolim=False)
+    if count > MOST_COLOURED:
+        draw_cloud(halves, *paths.second_halves.reshape(-1, 2).T)
+    else:
+        for chain, half in enumerate(paths.second_halves):
+            draw_cloud(halves, half[:, 0], half[:, 1], CHAIN_COLOURS[chain], count)
+            if count > 1:
+                grid.legend[f"Chain {chain + 1}"] = Line2D([], [], color=CHAIN_COLOURS[chain], linewidth=2)
+    size, edge = (6, 0.6) if len(np.unique(paths.starts, axis=0)) <= _MOST_LARGE_STARTS else (1.5, 0)
+    for axes in (opening, whole):
+        (key,) = axes.plot(*paths.starts.T, "s", color=INK, markersize=size, mec="white", mew=edge, zorder=3)
+    plan = grid.outcome.plan
+    is_start = not (plotted.cell.warmup or plan.has_pilot or plan.is_outside)
+    grid.legend["Start" if is_start else "First kept state"] = key
+
+
+def _notes(shown: list[PlottedCell]) -> list[str]:
+    plotted, notes = shown[0], []
+    assert plotted.paths is not None
+    chains, states, _ = plotted.paths.wholes.shape
+    if chains < len(plotted.paths.starts):
+        notes.append(
+            f"Lines are of {chains} of the {plotted.cell.chains:,} chains, and points of {len(plotted.paths.starts):,}."
+        )
+    if states < kept_draws(plotted.last_iteration, plotted.spacing):
+        notes.append(f"A whole path is drawn through {states:,} of its states.")
+    return notes

@@ -10,15 +10,15 @@ from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import Formatter, Locator, NullLocator
 
+from rwmh_cli.figures.fonts import SMALL_SIZE, Y_TICK_SIZE, points
 from rwmh_cli.figures.reduction import spans_log_ticks
-from rwmh_cli.figures.style import SMALL_SIZE
 from rwmh_cli.figures.text import POINT
 
-_DIGIT_EMS = 0.64  # a digit's width in DejaVu Sans
-_LABEL_HEIGHT, _GAP, _LEAST_GAP = 0.12, 0.17, 0.057  # inches
+_DIGIT_EMS = 0.64  # a digit's width in DejaVu Sans, which few fonts pass
+_HEIGHT_EMS, _GAP_EMS, _LEAST_GAP_EMS = 0.96, 1.36, 0.46  # of a label, and between two
 _MOST_INTERVALS, _MOST_LOG_INTERVALS = 7.5, 12  # the steps of 1, 2, 5, 10 are uneven, so the shortest may be shorter
 _ROUND_FACTORS = (1, 2, 5)
 _DECADES_APART = (1, 2, 3, 5, 10, 20, 50, 100, 200)  # the last spans all floats
@@ -30,8 +30,8 @@ _LONGEST_PLAIN, _EXPONENT_SAVING = 7, 2  # in characters: an exponent is for a l
 class RoundTicks(Locator):
     """Follows the axis, so that it still holds after a user changes limits or the figure's size."""
 
-    def __init__(self, whole: bool) -> None:
-        self._whole = whole
+    def __init__(self, size: float, whole: bool) -> None:
+        self._size, self._whole = size, whole
 
     def __call__(self) -> Any:
         axis: Any = self.axis
@@ -39,7 +39,7 @@ class RoundTicks(Locator):
         level = axis.axis_name == "x"
         pixels = axis.axes.bbox.width if level else axis.axes.bbox.height
         inches = round(float(pixels / axis.axes.figure.dpi), 3)
-        return np.array(round_ticks(low, high, inches, SMALL_SIZE, level, axis.get_scale() == "log", self._whole))
+        return np.array(round_ticks(low, high, inches, self._size, level, axis.get_scale() == "log", self._whole))
 
 
 class PlainLabels(Formatter):
@@ -56,7 +56,8 @@ class PlainLabels(Formatter):
 
 def set_ticks(axis: Axis, whole: bool = False) -> None:
     """`whole` is for counts."""
-    axis.set_major_locator(RoundTicks(whole))
+    size = SMALL_SIZE if isinstance(axis, XAxis) else Y_TICK_SIZE
+    axis.set_major_locator(RoundTicks(points(size), whole))
     axis.set_major_formatter(PlainLabels(whole))
     axis.set_minor_locator(NullLocator())
 
@@ -69,17 +70,18 @@ def round_ticks(
     warp: Any = math.log if log else float
     by_decades = log and spans_log_ticks(low, high)
     shortest_interval = inches / (_MOST_LOG_INTERVALS if log else _MOST_INTERVALS)
+    em = size * POINT
     fallback: list[float] = []
     for ticks in _log_candidates(low, high) if by_decades else _linear_candidates(low, high, whole):
         if len(ticks) < 2:
             return fallback or ticks
         closest = inches * min(warp(b) - warp(a) for a, b in pairwise(ticks)) / (warp(high) - warp(low))
         characters = max(map(len, tick_labels(ticks, log, whole)))
-        label = characters * _DIGIT_EMS * size * POINT if level else _LABEL_HEIGHT
-        if closest >= max(label + _GAP, shortest_interval):
+        label = em * (characters * _DIGIT_EMS if level else _HEIGHT_EMS)
+        if closest >= max(label + _GAP_EMS * em, shortest_interval):
             return ticks
         # One tick gives no sense of scale, so close or uneven ones are better.
-        thinned = ticks[:: math.ceil((label + _LEAST_GAP) / closest)]
+        thinned = ticks[:: math.ceil((label + _LEAST_GAP_EMS * em) / closest)]
         if len(thinned) > 1 or not fallback:
             fallback = thinned
     return fallback
