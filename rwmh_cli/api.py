@@ -50,13 +50,13 @@ def sample(
 ) -> Result:
     """Runs a study in memory and writes nothing.
 
-    The keywords are a config's keys. `target` may also be a function of one point, with `parameters`, `dim` or
-    `vectorized` beside it. `progress` is on by default at a terminal and in a notebook.
+    The keywords are a config's keys. `target` may also be a function of one point, or a list of them, with
+    `parameters`, `dim` or `vectorized` beside it. `progress` is on by default at a terminal and in a notebook.
     """
     study = build_study(document_of(config))
     plan = checked_plan(study)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
-        outcome = outcome_of(run_groups(plan, executor, Store(), shown.update))
+        outcome = outcome_of(plan, run_groups(plan, executor, Store(), shown.update))
     return _warn_at_limit(_as_result(outcome))
 
 
@@ -95,10 +95,11 @@ def checked_plan(study: Study) -> Plan:
     """Refuses, before anything is written, a study that is too large, or whose target must not or cannot be sampled."""
     plan = make_plan(study)
     require_memory(estimate_cost(plan).memory_bytes, "Use fewer chains, scales or dimensions in one study.")
-    if refusal := plan.targets[0].refusal:
-        raise InputError(refusal)
-    if isinstance(density := plan.targets[0].log_density, PythonDensity):
-        density.function  # noqa: B018
+    for target in dict.fromkeys(variant.targets[0] for variant in plan.variants):
+        if target.refusal:
+            raise InputError(target.refusal)
+        if isinstance(target.log_density, PythonDensity):
+            target.log_density.function  # noqa: B018
     return plan
 
 
@@ -118,7 +119,7 @@ def run_study(
 
     if resume and overwrite:
         raise InputError("--resume goes on with a run and --overwrite discards it. Give one of them.")
-    if study.definition.form == "python" and not study.inputs:
+    if any(variant.config["target"].get("python", "").startswith(":") for variant in study.variants):
         raise InputError("A run's folder cannot hold a function. Give 'file.py:function' as python, or use sample.")
     # Paths are fixed before any of the user's code runs, since it may change the working directory.
     folder, source = RunFolder(path), Path(study.source).resolve() if study.source else None
@@ -126,7 +127,8 @@ def run_study(
     outputs, outdated = [*RESULT_FILES, *_figure_files(plan.figures)], [REPORT, *_figure_files(("png", "pdf", "svg"))]
     check_disk(folder.path, plan, reusing=True)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
-        check_starts(plan, executor)
+        for variant in plan.variants:
+            check_starts(variant, executor)
         interrupts.check()
         prepare = partial(prepare_folder, folder, study, plan, source, outputs, resume, overwrite)
         return _as_result(sample_into(folder, plan, executor, shown.update, prepare, outdated))

@@ -107,9 +107,9 @@ def test_whole_files_that_are_refused(text, message):
 
 
 def test_ranges_of_scales():
-    scales = study_from("scales: {from: 0, to: 10, step: 0.1}").scales
+    scales = make_plan(study_from("scales: {from: 0, to: 10, step: 0.1}")).scales
     assert (len(scales), repr(scales[3]), scales[-1]) == (101, "0.3", 10)
-    assert study_from("scales: {from: 0.1, to: 10, count: 3, log: true}").scales == (0.1, 1, 10)
+    assert make_plan(study_from("scales: {from: 0.1, to: 10, count: 3, log: true}")).scales == (0.1, 1, 10)
 
 
 def test_defaults():

@@ -57,11 +57,15 @@ def run_sweep(config: Path | None, given: dict[str, list[str] | str | None], fla
         elif isinstance(typed, str):
             document.override(key, read_value(typed, flag, key), flag)
     values = _with_flags(document, flags).values
+    starts = [values.get("start")]
+    if isinstance(varied := values.get("vary"), dict) and isinstance(varied.get("start"), list):
+        starts = varied["start"]
     for key, default in _SWEEP_DEFAULTS.items():
-        if values.get(key) is None and not (key == "chains" and isinstance(values.get("start"), list)):
+        if values.get(key) is None and not (key == "chains" and any(isinstance(own, list) for own in starts)):
             values[key] = default
     study = build_study(document)
-    path = flags.out or OUTPUTS / f"sweep_{'_'.join(proposal.label for proposal in study.proposals)}"[:200]
+    families = dict.fromkeys(proposal.label for variant in study.variants for proposal in variant.proposals)
+    path = flags.out or OUTPUTS / f"sweep_{'_'.join(families)}"[:200]
     _run_all([(study_for_folder(document, path, resume=True) if flags.resume else study, path)], flags)
 
 

@@ -31,7 +31,7 @@ _SYNONYMS = {
     "weibull": "weibull_min",
 }
 _OTHER_FORMS = {
-    "target": "A study has one target. Write keywords as {name: gamma, a: 2}, and a formula as {logpdf: ...}.",
+    "target": "Write keywords as {name: gamma, a: 2}, a formula as {logpdf: ...}, and a list as [normal, laplace].",
     "family": "Write a list as [normal, cauchy], and a keyword as {family: student_t, df: 3}.",
 }
 _OTHER_KEYS = {
@@ -53,6 +53,8 @@ _OTHER_KEYS = {
     "params": "parameters",
     "random_seed": "seed",
     "thinning": "thin",
+    "targets": "target",
+    **dict.fromkeys(("sweep", "grid"), "vary"),
 }
 _KEYS_WITHOUT_TWIN = {
     **dict.fromkeys(("pdf", "density"), "Give the log of the density, as the target's 'logpdf'."),

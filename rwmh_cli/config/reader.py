@@ -5,7 +5,7 @@ No tag is ever constructed.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ _FLOAT = re.compile(r"[-+]?(?:[0-9][0-9_]*(?:\.[0-9_]*)?|\.[0-9][0-9_]*)(?:[eE][
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, "yes": True, "no": False, "off": False}
 _WORDS_FOR_NUMBERS = {".inf": "inf", "+.inf": "inf", "-.inf": "-inf", "inf": "inf", "-inf": "-inf", ".nan": "nan"}
 _TEXT_KEYS = ("title", "logpdf", "model", "python", "by", "report", "columns", "exact_labels")
+_SHORT_FORMS = {"target": "name", "proposal": "family"}  # the key that a lone word stands for
 _PASTED = {
     re.compile(rb"(?m)^ *(?:\w+:)?\xc2\xa0"): "this has a no-break space, as copied text can. Type a plain one.",
     re.compile(rb"(?m)^```"): "the ``` lines around copied text are not part of it. Remove them.",
@@ -43,28 +44,59 @@ class Document:
     lines: dict[Place, int] = field(default_factory=dict)
     text_lines: dict[Place, int] = field(default_factory=dict)  # where a text itself begins
     flags: dict[Place, str] = field(default_factory=dict)
+    chosen: dict[Place, Place] = field(default_factory=dict)  # in a variant, where each varied value was written
 
     def error(self, place: Place, problem: str) -> InputError:
         key = ".".join(part for part in place if isinstance(part, str))
         return InputError(": ".join(filter(None, (self.origin(place), key, problem.strip()))))
 
     def origin(self, place: Place) -> str | None:
-        prefixes = [place[:length] for length in range(len(place), 0, -1)]
-        flag = next((self.flags[prefix] for prefix in prefixes if prefix in self.flags), None)
-        line = next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), None)
-        return flag or (f"{self.name}, line {line}" if line else self.name)
+        written = self.written_at(place)
+        line = next((self.lines[prefix] for prefix in _prefixes(written) if prefix in self.lines), None)
+        return self.flag_for(place) or (f"{self.name}, line {line}" if line else self.name)
+
+    def flag_for(self, place: Place) -> str | None:
+        return next((self.flags[prefix] for prefix in _prefixes(self.written_at(place)) if prefix in self.flags), None)
+
+    def written_at(self, place: Place) -> Place:
+        """Where the user put what this document has at a place."""
+        varied = next((prefix for prefix in _prefixes(place) if prefix in self.chosen), None)
+        return self.chosen[varied] + place[len(varied) :] if varied else place
 
     def override(self, key: str, value: Any, flag: str) -> None:
-        """Sets a dotted key, such as target.scale."""
-        *parents, last = place = tuple(key.split("."))
-        holder = self.values
-        for parent in parents:
-            if not isinstance(holder.get(parent), dict):
-                word = {"target": "name", "proposal": "family"}.get(parent)
-                holder[parent] = {word: holder.get(parent, "normal")} if word and holder is self.values else {}
-            holder = holder[parent]
-        holder[last] = value
+        """Sets a dotted key, such as target.scale. If the key was varied, it no longer is."""
+        place = place_of(key)
+        self._set(place, value)
         self.flags[place] = flag
+        if len(place) > 1 and isinstance(listed := self.values[str(place[0])], list):
+            self.flags |= {(place[0], index, *place[1:]): flag for index in range(len(listed))}
+        if isinstance(varied := self.values.get("vary"), dict):
+            self.values["vary"] = {name: values for name, values in varied.items() if name != key}
+
+    def variant(self, choices: list[tuple[str, Any, Place]]) -> "Document":
+        """A document without vary. Each choice is a dotted key, its value, and where that was written."""
+        variant = replace(self, values=self.values | {"vary": None}, chosen={})
+        for key, value, written in sorted(choices, key=lambda choice: choice[0].count(".")):  # target, then target.df
+            variant._set(place_of(key), value)
+            variant.chosen[place_of(key)] = written
+        return variant
+
+    def _set(self, place: Place, value: Any) -> None:
+        """A keyword of the target or the proposal goes to each one of a list."""
+        key, within = str(place[0]), place[1:]
+        given = self.values.get(key)
+        if not within or key not in _SHORT_FORMS:
+            self.values[key] = _with_value(given, within, value)
+            return
+        entries = given if isinstance(given, list) else [given or "normal"]
+        sections = [entry if isinstance(entry, dict) else {_SHORT_FORMS[key]: entry} for entry in entries]
+        changed = [_with_value(section, within, value) for section in sections]
+        self.values[key] = changed if isinstance(given, list) else changed[0]
+
+
+def _prefixes(place: Place) -> list[Place]:
+    """The longest first."""
+    return [place[:length] for length in range(len(place), 0, -1)]
 
 
 def read_file(path: Path) -> Document:
@@ -90,9 +122,48 @@ def read_file(path: Path) -> Document:
 
 def read_value(text: str, flag: str, key: str) -> Any:
     """A value typed on the command line, as it would be in a config."""
-    if key.rpartition(".")[2] in ("title", "logpdf", "model") and text[:1] not in "'\"":
+    if key.rpartition(".")[2] in ("title", "logpdf", "model") and text[:1] not in "'\"" and not key.startswith("vary."):
         return text
-    return _Builder(Document({}, flag)).read(text.encode(errors="replace"), tuple(key.split(".")))
+    return _Builder(Document({}, flag)).read(text.encode(errors="replace"), place_of(key))
+
+
+def place_of(key: str) -> Place:
+    """Under vary, a dotted key is one name."""
+    return tuple(key.split(".", 1 if key.startswith("vary.") else -1))
+
+
+def _as_if_alone(place: Place) -> Place:
+    """Where a varied value, or one of several targets, would be in a config that had no other."""
+    if place[:1] == ("vary",) and len(place) > 2:
+        place = (*str(place[1]).split("."), *place[3:])
+    if place[:1] == ("target",) and len(place) > 1 and isinstance(place[1], int):
+        place = ("target", *place[2:])
+    return place
+
+
+def _with_value(holder: Any, place: Place, value: Any) -> Any:
+    """A copy, since variants share whatever they do not change."""
+    if not place:
+        return value
+    entries = holder if isinstance(holder, dict) else {}
+    return entries | {place[0]: _with_value(entries.get(place[0]), place[1:], value)}
+
+
+def _is_unclosed(text: Any) -> bool:
+    return isinstance(text, str) and text.count("(") > text.count(")")
+
+
+def _with_whole_formulas(items: list[yaml.Node]) -> list[yaml.Node]:
+    """Inside [ ], YAML cuts max(dim, 2) at its comma."""
+    whole: list[yaml.Node] = []
+    for item in items:
+        last = whole[-1] if whole else None
+        are_unquoted = all(isinstance(own, yaml.ScalarNode) and not own.style for own in (last, item))
+        if last and are_unquoted and _is_unclosed(last.value):
+            whole[-1] = yaml.ScalarNode(last.tag, f"{last.value}, {item.value}", last.start_mark, item.end_mark)
+        else:
+            whole.append(item)
+    return whole
 
 
 class _Builder:
@@ -153,9 +224,12 @@ class _Builder:
             return self._mapping(node, place)
         if isinstance(node, yaml.SequenceNode):
             self._check_commas(node)
+            if node.flow_style and place[:1] in (("scales",), ("vary",)):
+                node.value = _with_whole_formulas(node.value)
             return [self._value(item, (*place, index)) for index, item in enumerate(node.value)]
         assert isinstance(node, yaml.ScalarNode)
         self._document.text_lines[place] = node.start_mark.line + 1 + (node.style in ("|", ">"))
+        place = _as_if_alone(place)
         is_text = any(key in _TEXT_KEYS for key in place[:2]) or place[3:] == ("by",)
         is_text |= place[:2] == ("target", "data") and node.value.lower() in ("yes", "no", "off")  # labels, like NO
         return (
@@ -181,7 +255,7 @@ class _Builder:
         return merged | values
 
     def _refuse_bare_key(self, key: yaml.Node, before: dict[str, Any]) -> None:
-        if before and [*before][-1] in _TEXT_KEYS:
+        if before and ([*before][-1] in _TEXT_KEYS or _is_unclosed([*before.values()][-1])):
             raise self._error(key, "inside { }, YAML cuts text at each comma. Put quotes around the formula.")
         cure = "Put a space after the colon." if ":" in key.value else "Write 'key: value', with a point for decimals."
         raise self._error(key, f"'{key.value}' has no value. {cure}")

@@ -33,9 +33,13 @@ MOST_CELLS = 10_000
 MOST_DIMENSIONS = 10_000
 MOST_CHAINS = 100_000
 MOST_ITERATIONS = 10**15
+LARGEST_SCALE = 1e150
+NEVER_VARIED = ("title", "figures", "vary")  # they belong to the whole study
 
 Number: Any = number()
-Scale: Any = number(ge=0, le=1e150)
+# Text with neither dim nor an operator is more likely a misspelt word, or a range typed as 1-10.
+FormulaInDim: Any = Annotated[str, Field(pattern=r"dim|[(/*^]")]
+Scale: Any = number(ge=0, le=LARGEST_SCALE) | FormulaInDim
 Lower: Any = number(allow_inf_nan=True, lt=math.inf)
 Upper: Any = number(allow_inf_nan=True, gt=-math.inf)
 FamilyName: Any = name_among(FAMILIES, "family")
@@ -141,13 +145,13 @@ class ProposalSpec(Section):
 
 
 Count: Any = whole(2, MOST_CELLS)
-Step: Any = number(gt=0)
+Step: Any = number(gt=0) | FormulaInDim
 
 
 class ScaleRange(Section):
-    first: Scale = Field(alias="from", description="the first scale, 0 or more")
-    last: Scale = Field(alias="to", description="the last scale, 0 or more")
-    step: Step | None = Field(None, description="a number above 0")
+    first: Scale = Field(alias="from", description="the first scale, 0 or more, or a formula in dim")
+    last: Scale = Field(alias="to", description="the last scale, 0 or more, or a formula in dim")
+    step: Step | None = Field(None, description="a number above 0, or a formula in dim")
     count: Count | None = Field(None, description=f"a whole number from 2 to {MOST_CELLS:,}")
     log: bool = Field(False, description="true, for equal ratios, or false")
 
@@ -168,6 +172,8 @@ Formats: Any = word("none") | one_or_more(word("png", "pdf", "svg"), 3)
 class Settings(Section):
     """A study of random-walk Metropolis-Hastings."""
 
+    # A list of targets, and vary, are taken apart first, so what is checked here is always one variant.
+
     model_config = ConfigDict(title="rwmh config")
 
     title: str | None = Field(
@@ -175,7 +181,8 @@ class Settings(Section):
     )
     target: TargetSpec = Field(
         "normal",
-        description="a name, a name with keywords like {name: gamma, a: 2}, or your own logpdf, model or python",
+        description="a name, a name with keywords like {name: gamma, a: 2}, your own logpdf, model or python, "
+        "or a list of those",
         validate_default=True,
     )
     dim: Dims | None = Field(None, description=f"a whole number from 1 to {MOST_DIMENSIONS:,}, or a list of up to 100")
@@ -184,8 +191,8 @@ class Settings(Section):
     )
     scales: Scales = Field(
         "auto",
-        description=f"a number from 0 to 1e150, a list of up to {MOST_CELLS:,} like [0.1, 1, 10], "
-        "a range like {from: 0, to: 10, step: 0.1}, wide or auto",
+        description="a number from 0 to 1e150, a formula like 2.38 / sqrt(dim), "
+        f"a list of up to {MOST_CELLS:,} like [0.1, 1, 10], a range like {{from: 0, to: 10, step: 0.1}}, wide or auto",
     )
     target_acc: Rate = Field(None, description="a rate between 0 and 1, like 0.25 for 25%")
     iterations: Auto | Positive = Field("auto", description="a whole number from 1 to 1e15, like 10000 or 1e4, or auto")
@@ -199,10 +206,25 @@ class Settings(Section):
     seed: Seed | None = Field(None, description="a whole number, 0 or more")
     traces: Traces = Field("csv", description="csv, parquet or none")
     figures: Formats = Field(["png"], description="png, pdf, svg, a list of those, or none")
+    vary: dict[str, list[Any]] | None = Field(None, description="keys with lists, like {proposal.m: [0.8, 0.9]}")
 
 
 def json_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_finite(Settings.model_json_schema())}
+    schema = _finite(Settings.model_json_schema())
+    keys = schema["properties"]
+    varied = {name: _list_of({"$ref": f"#/properties/{name}"}) for name in keys if name not in NEVER_VARIED}
+    keys["vary"] |= {
+        "properties": varied,
+        "patternProperties": {rf"^({'|'.join(varied)})\.": _list_of({})},
+        "additionalProperties": False,
+    }
+    one_target = {"anyOf": keys["target"]["anyOf"]}
+    keys["target"]["anyOf"] = [one_target, _list_of(one_target)]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _list_of(item: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": item, "minItems": 1}
 
 
 def _finite(schema: Any) -> Any:

@@ -1,27 +1,46 @@
-"""A config with every default filled in and every key checked against the others. A plan is made from it."""
+"""A config with every default filled in and every key checked against the others. A plan is made from it.
 
-import math
-import os
+A list of targets and `vary` make several variants of a config, and each is built as if it were the only one.
+"""
+
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass
-from decimal import Decimal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
+from rwmh_cli.config.axes import Axis, Choice, axes_of, is_of_target, variant_documents
 from rwmh_cli.config.forms import Problem, shown
+from rwmh_cli.config.inputs import Inputs
+from rwmh_cli.config.labels import Label, file_tag, file_words, labels_of
 from rwmh_cli.config.reader import Document
-from rwmh_cli.config.settings import MOST_CELLS, ProposalSpec, ScaleRange, Settings
-from rwmh_cli.config.starts import WHOLE_POINT, start_places, start_values
-from rwmh_cli.config.targets import build_targets
+from rwmh_cli.config.scales import scale_count, scales_in, stored_scales
+from rwmh_cli.config.settings import MOST_CELLS, FormulaSpec, ProposalSpec, Settings
+from rwmh_cli.config.starts import WHOLE_POINT, start_numbers, start_places, start_values
+from rwmh_cli.config.targets import BuiltTargets, build_targets
+from rwmh_cli.config.values import plain
 from rwmh_cli.errors import suggest
 from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.targets.definition import Definition
 from rwmh_cli.targets.target import Target
-from rwmh_cli.warmup.pilot import WIDE_SCALES
 
 DEFAULT_CHAINS = 4
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A config with one target and nothing varied. Each field but `config` goes to the plan, which describes it."""
+
+    config: dict[str, Any]  # with every default filled in
+    definition: Definition
+    targets: tuple[Target, ...]
+    proposals: tuple[Proposal, ...]
+    scales_by_dim: dict[int, tuple[float, ...]]
+    start_place: str
+    traces_left_out: bool
+    chains_from_start: bool
+    varied: dict[str, Label] = field(default_factory=dict)
+    tag: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,57 +49,102 @@ class Study:
     inputs: dict[str, bytes]  # the files that it names, by their paths within a run's folder
     question: str | None
     source: str | None  # the config's file
-    # For the plan, which describes them.
-    definition: Definition
-    targets: tuple[Target, ...]
-    proposals: tuple[Proposal, ...]
-    scales: tuple[float, ...]
-    start_place: str
-    traces_left_out: bool
-    chains_from_start: bool
+    variants: tuple[Variant, ...]
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return tuple(dict.fromkeys(target for variant in self.variants for target in variant.targets))
 
 
 def document_of(values: Mapping[str, Any]) -> Document:
-    """Settings from Python. A function may stand for the target, with `parameters` and `vectorized` beside it."""
-    settings = dict(values)
-    if callable(settings.get("target")):
+    """Settings from Python. A function may stand for a target, with `parameters` and `vectorized` beside it."""
+    settings = {key: plain(value, keep_data=True) for key, value in values.items()}
+    holder = settings["vary"] if isinstance(settings.get("vary"), dict) and "target" in settings["vary"] else settings
+    given = holder.get("target")
+    targets = given if isinstance(given, list) else [given]
+    if any(map(callable, targets)):
         extras = {key: settings.pop(key) for key in ("parameters", "vectorized") if key in settings}
-        settings["target"] = {"python": settings["target"], **extras}
-    return Document({key: plain(value, keep_data=True) for key, value in settings.items()})
+        sections = [{"python": target, **extras} if callable(target) else target for target in targets]
+        holder["target"] = sections if isinstance(given, list) else sections[0]
+    return Document(settings)
 
 
-def plain(value: Any, keep_data: bool = False) -> Any:
-    """Arrays, tuples and paths as the lists, numbers and text that a file would give."""
-    if isinstance(value, Mapping):
-        return {k: _columns(v) if keep_data and k == "data" else plain(v, keep_data) for k, v in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(item, keep_data) for item in value]
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+def build_study(document: Document, adjust: Callable[[int, Document], None] | None = None) -> Study:
+    """`adjust` may change each variant's document, which comes with its position, before it is checked."""
+    if document.values.get("seed") is None:
+        document = replace(document, values=document.values | {"seed": secrets.randbelow(10**9)})
+    with _placed(document):
+        axes = axes_of(document)
+    checked, cells = [], 0
+    for index, (choice, own) in enumerate(variant_documents(document, axes)):
+        if adjust:
+            adjust(index, own)
+        with _placed(own):
+            settings = Settings.model_validate(own.values)
+            cells = _with_cells(cells, settings, settings.dim or [None], own)
+        checked.append((choice, own, settings))
+
+    inputs, variants, cells = Inputs(keeps_folders=bool(axes)), {}, 0
+    built: dict[object, BuiltTargets] = {}
+    for choice, own, settings in checked:
+        with _placed(own):
+            dims = settings.dim and list(dict.fromkeys(settings.dim))
+            if (which := _which_target(axes, choice, settings)) not in built:
+                built[which] = build_targets(settings.target, dims, settings.start, own, inputs)
+            cells = _with_cells(cells, settings, [target.dim for target in built[which].targets], own)
+            variants[choice] = _variant(settings, built[which], own)
+    if not axes:
+        return Study(variants[()].config, inputs.contents, document.question, document.name, (variants[()],))
+    # A default may depend on what is varied, so none is written down.
+    config = {key: inputs.pointing_at_copies(value) for key, value in document.values.items()}
+    return Study(config, inputs.contents, document.question, document.name, _labelled(variants, axes, inputs))
 
 
-def _columns(data: Any) -> Any:
-    """Inline data stays in arrays. A pandas or Polars frame stands for its columns."""
-    if hasattr(data, "columns"):
-        return {str(name): data[name].to_numpy() for name in data.columns}
-    return dict(data) if isinstance(data, Mapping) else plain(data)
-
-
-def build_study(document: Document) -> Study:
+@contextmanager
+def _placed(document: Document) -> Iterator[None]:
     try:
-        return _study(Settings.model_validate(document.values), document)
+        yield
     except Problem as problem:
-        raise document.error(problem.place, problem.message) from None
+        message, written = problem.message, document.written_at(problem.place)
+        if document.chosen and written == problem.place:  # the fault may lie in one variant only
+            chosen = (f"item {int(place[-1]) + 1} of {place[-2]}" for place in document.chosen.values())
+            message += f" This came up with {' and '.join(chosen)}."
+        raise document.error(problem.place, message) from None
 
 
-def _study(settings: Settings, document: Document) -> Study:
-    proposals = tuple(dict.fromkeys(map(_proposal, settings.proposal)))
-    scales, dims = _scales(settings.scales), settings.dim and list(dict.fromkeys(settings.dim))
-    scale_count = {"auto": 1, "wide": WIDE_SCALES}.get(scales, len(scales))
-    cells = len(proposals) * len(dims or [1]) * scale_count
+def _with_cells(cells: int, settings: Settings, dims: list[Any], document: Document) -> int:
+    """A count of cells with those of one more variant. It is first taken before any target is built."""
+    families = len(set(map(_proposal, settings.proposal)))
+    cells += families * sum(scale_count(settings.scales, dim, document) for dim in set(dims))
     if cells > MOST_CELLS:
-        raise Problem(("scales",), f"with these families and dims make {cells:,} cells; the limit is {MOST_CELLS:,}.")
+        others = "the other axes make at least" if document.chosen else "these families and dims make"
+        raise document.error(("scales",), f"with {others} {cells:,} cells; the limit is {MOST_CELLS:,}.")
+    return cells
+
+
+def _which_target(axes: list[Axis], choice: Choice, settings: Settings) -> object:
+    """The same for variants that can share their targets. A formula looks for its mass around the start."""
+    positions = tuple(k for axis, k in zip(axes, choice, strict=True) if is_of_target(axis.key))
+    hints = start_numbers(settings.start) if isinstance(settings.target, FormulaSpec) else ()
+    return positions, tuple(settings.dim or ()), hints
+
+
+def _labelled(variants: dict[Choice, Variant], axes: list[Axis], inputs: Inputs) -> tuple[Variant, ...]:
+    """Labels come from the values as they are stored, so that running config.yaml gives the same ones."""
+    labels = {axis.key: labels_of(axis.key, inputs.pointing_at_copies(axis.values)) for axis in axes}
+    words = [["" for _ in own] if key == "dim" else file_words(key, own) for key, own in labels.items()]
+    return tuple(
+        replace(
+            variant,
+            varied={key: labels[key][k] for key, k in zip(labels, choice, strict=True)},
+            tag=file_tag(words, choice),
+        )
+        for choice, variant in variants.items()
+    )
+
+
+def _variant(settings: Settings, built: BuiltTargets, document: Document) -> Variant:
+    proposals, scales = tuple(dict.fromkeys(map(_proposal, settings.proposal))), stored_scales(settings.scales)
     if scales == "auto" and settings.warmup == 0:
         raise Problem(("warmup",), "cannot be 0 with scales: auto, which tunes in warm-up. Give scales, or remove it.")
     listed = len(settings.start) if isinstance(settings.start, list) else None
@@ -89,38 +153,31 @@ def _study(settings: Settings, document: Document) -> Study:
         cure = "A list has one entry a chain; write a single point by name, like {x: [1, 2]}."
         raise Problem(("start",), f"has {listed} entries for {chains} chains. {cure}")
     open_ended = settings.iterations == "auto" and scales in ("auto", "wide")
-    built = build_targets(settings.target, dims, settings.start, document)
     # An open-ended run over a wide grid takes some hundred million steps, whose traces would be gigabytes.
     unasked = not settings.model_fields_set & {"traces", "thin"}
     traces = "none" if open_ended and scales == "wide" and unasked else settings.traces
     thin: Any = settings.thin or ("auto" if open_ended and traces != "none" else 1)
-    seed = secrets.randbelow(10**9) if settings.seed is None else settings.seed
     figures = () if settings.figures == "none" else tuple(dict.fromkeys(settings.figures))
-    is_range = isinstance(settings.scales, ScaleRange)
     config = {
-        **{name: getattr(settings, name) for name in Settings.model_fields},
+        **{name: getattr(settings, name) for name in Settings.model_fields if name != "vary"},
         "target": built.definition.section,
         "dim": _alone([target.dim for target in built.targets]),
         "proposal": _alone([_proposal_section(proposal) for proposal in proposals]),
-        "scales": settings.scales.model_dump(by_alias=True, exclude_defaults=True) if is_range else plain(scales),
+        "scales": scales,
         "chains": chains,
         "thin": thin,
         "traces": traces,
-        "seed": seed,
         "figures": _alone(list(figures) or ["none"]),
     }
     for target in built.targets:
         _check_start(settings.start, target)
     lists_numbers = isinstance(settings.start, list) and all(isinstance(entry, float) for entry in settings.start)
-    return Study(
+    return Variant(
         config,
-        built.inputs,
-        document.question,
-        document.name,
         built.definition,
         built.targets,
         proposals,
-        () if isinstance(scales, str) else scales,
+        {target.dim: scales_in(settings.scales, target.dim, document) for target in built.targets},
         start_place=str(document.error(("target" if settings.start is None else "start",), "")),
         traces_left_out=traces != settings.traces,
         chains_from_start=lists_numbers and not settings.chains,
@@ -146,28 +203,6 @@ def _proposal(spec: ProposalSpec) -> Proposal:
 def _proposal_section(proposal: Proposal) -> Any:
     shape = proposal.family.shape
     return {"family": proposal.family.name, shape.keyword: proposal.shape} if shape else proposal.family.name
-
-
-def _scales(given: Any) -> Any:
-    if isinstance(given, str):
-        return given
-    return tuple(dict.fromkeys(scale + 0.0 for scale in (_grid(given) if isinstance(given, ScaleRange) else given)))
-
-
-def _grid(spec: ScaleRange) -> list[float]:
-    if (spec.step is None) == (spec.count is None) or (spec.log and spec.count is None):
-        raise Problem(("scales",), "a range needs either step or count, and count when log is true.")
-    if spec.last < spec.first or (spec.log and spec.first == 0):
-        raise Problem(("scales", "from"), "must not be above 'to', and must be above 0 when log is true.")
-    if spec.step is None:
-        spaced = (np.geomspace if spec.log else np.linspace)(spec.first, spec.last, spec.count or 0)
-        return [float(f"{scale:.12g}") for scale in spaced]
-    # In decimal, so that three steps of 0.1 make 0.3.
-    first, last, step = (Decimal(repr(number)) for number in (spec.first, spec.last, spec.step))
-    count = math.floor((last - first) / step) + 1
-    if count > MOST_CELLS:
-        raise Problem(("scales", "step"), f"gives over {MOST_CELLS:,} scales, the limit. Take a larger step.")
-    return [float(first + index * step) for index in range(count)]
 
 
 def _check_start(start: Any, target: Target) -> None:

@@ -2,12 +2,12 @@
 
 import inspect
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from rwmh_cli.config.forms import Problem, shown
+from rwmh_cli.config.inputs import Inputs
 from rwmh_cli.config.reader import Document
 from rwmh_cli.config.settings import (
     MOST_DIMENSIONS,
@@ -26,9 +26,6 @@ from rwmh_cli.targets.named import NAMED_TARGETS
 from rwmh_cli.targets.python import PythonFile
 from rwmh_cli.targets.target import Target
 
-LARGEST_INPUT = 1 << 30  # bytes of a data or Python file
-INPUTS_FOLDER = "inputs"
-
 _LARGEST_KEYWORD = 1e300  # leaves room for arithmetic on it
 
 
@@ -36,11 +33,9 @@ _LARGEST_KEYWORD = 1e300  # leaves room for arithmetic on it
 class BuiltTargets:
     targets: tuple[Target, ...]
     definition: Definition
-    inputs: dict[str, bytes]  # by path within a run's folder
 
 
-def build_targets(spec: Any, dims: list[int] | None, start: Any, document: Document) -> BuiltTargets:
-    inputs: dict[str, bytes] = {}
+def build_targets(spec: Any, dims: list[int] | None, start: Any, document: Document, inputs: Inputs) -> BuiltTargets:
     source: Any = None
     if isinstance(spec, NamedSpec):
         definition = Definition({"name": spec.name, **_named_keywords(spec)})
@@ -61,7 +56,7 @@ def build_targets(spec: Any, dims: list[int] | None, start: Any, document: Docum
         raise Problem(("dim",), f"the target's parameters make it {targets[0].dim}. Remove dim.")
     if (columns := len(targets[0].column_names)) > MOST_DIMENSIONS:
         raise Problem(("target",), f"has {columns:,} parameters and reported values; the limit is {MOST_DIMENSIONS:,}.")
-    return BuiltTargets(tuple(targets), definition, inputs)
+    return BuiltTargets(tuple(targets), definition)
 
 
 def _named_keywords(spec: NamedSpec) -> dict[str, Any]:
@@ -96,28 +91,9 @@ def _frozen_numbers(value: Any, depth: int, keyword: str) -> Any:
 
 def _text(content: str, key: str, document: Document) -> Text:
     place = ("target", key)
-    if document.name is None or place in document.flags or place[:1] in document.flags:
+    if document.name is None or document.flag_for(place):
         return Text(content, document.origin(place) or key)
-    return Text(content, document.name, document.text_lines.get(place))
-
-
-def _read_input(typed: str, key: str, document: Document, inputs: dict[str, bytes]) -> tuple[Path, str]:
-    """Reads a file once, so that the run and its stored copy cannot differ. Gives its path and its copy's."""
-    from_flag = ("target", key) in document.flags
-    path = (Path() if from_flag else document.folder) / Path(PureWindowsPath(typed).as_posix()).expanduser()
-    try:
-        with path.open("rb") as file:
-            content = b"" if path.stat().st_size > LARGEST_INPUT or not path.is_file() else file.read()
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise Problem(("target", key), f"cannot read {path}: {reason}. The path is relative to the config.") from None
-    if not content:
-        raise Problem(
-            ("target", key), f"{path} must be a file that is not empty, of at most {LARGEST_INPUT >> 30} GiB."
-        )
-    copy = f"{INPUTS_FOLDER}/{path.name}"
-    inputs[copy] = content
-    return path, copy
+    return Text(content, document.name, document.text_lines.get(document.written_at(place)))
 
 
 def _parameters(specs: dict[str, ParameterSpec], has_data: bool) -> dict[str, Any]:
@@ -136,13 +112,13 @@ def _parameters(specs: dict[str, ParameterSpec], has_data: bool) -> dict[str, An
     return {name: spec.model_dump(exclude_defaults=True) or "real" for name, spec in specs.items()}
 
 
-def _python(spec: PythonSpec, document: Document, inputs: dict[str, bytes]) -> tuple[Definition, Any]:
+def _python(spec: PythonSpec, document: Document, inputs: Inputs) -> tuple[Definition, Any]:
     """With the function, or the file that holds it. A function that is given itself has no file before its name."""
     source, copy = spec.python, ""
     if isinstance(source, str):
         filename, _, name = (part.strip() for part in source.rpartition(":"))
-        path, copy = _read_input(filename, "python", document, inputs)
-        source = PythonFile(path.resolve(), inputs[copy], name)
+        path, copy = inputs.read(filename, ("target", "python"), document)
+        source = PythonFile(path.resolve(), inputs.contents[copy], name)
     else:
         name = getattr(source, "__name__", "your function")
     section: dict[str, Any] = {"python": f"{copy}:{name}", "vectorized": spec.vectorized}
@@ -151,10 +127,10 @@ def _python(spec: PythonSpec, document: Document, inputs: dict[str, bytes]) -> t
     return Definition(section), source
 
 
-def _model(spec: ModelSpec, document: Document, inputs: dict[str, bytes]) -> Definition:
+def _model(spec: ModelSpec, document: Document, inputs: Inputs) -> Definition:
     section = {name: value for name, value in spec if value or isinstance(value, str)}
     section["parameters"] = _parameters(spec.parameters, has_data=bool(spec.data))
     if not isinstance(spec.data, str):
         return Definition(section)
-    _, copy = _read_input(spec.data, "data", document, inputs)
-    return Definition(section | {"data": copy}, inputs[copy])
+    _, copy = inputs.read(spec.data, ("target", "data"), document)
+    return Definition(section | {"data": copy}, inputs.contents[copy])

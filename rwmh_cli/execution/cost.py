@@ -17,7 +17,7 @@ class Cost:
     """For an open-ended run, the steps and the disk are those at its limit."""
 
     cells: int
-    iterations: int
+    iterations: int  # of the longest chains
     open_ended: bool
     steps: int
     memory_bytes: int
@@ -25,20 +25,24 @@ class Cost:
     checkpoint_bytes: int
 
 
-def trace_bytes(plan: Plan, group: Group, draws: int) -> int:
-    return plan.scale_count * plan.chains * draws * row_bytes(plan.traces, group.target)
+def trace_bytes(group: Group, draws: int) -> int:
+    return group.plan.scale_count * group.plan.chains * draws * row_bytes(group.plan.traces, group.target)
+
+
+def most_trace_bytes(group: Group, iterations: int) -> int:
+    return trace_bytes(group, group.plan.draws_at_most(group.target, iterations))
 
 
 def estimate_cost(plan: Plan) -> Cost:
-    iterations, groups, lanes = plan.iteration_limit, plan.groups, plan.scale_count * plan.chains
-    states = [_state_bytes(plan, group.target.dim) for group in groups]
+    plans = [group.plan for group in plan.groups]
+    states = [_state_bytes(group.plan, group.target.dim) for group in plan.groups]
     return Cost(
-        cells=len(groups) * plan.scale_count,
-        iterations=iterations,
-        open_ended=plan.open_ended,
-        steps=len(groups) * lanes * (iterations - 1 + (plan.warmup or 0)),
+        cells=sum(own.scale_count for own in plans),
+        iterations=max(own.iteration_limit for own in plans),
+        open_ended=any(own.open_ended for own in plans),
+        steps=sum(own.scale_count * own.chains * (own.iteration_limit - 1 + (own.warmup or 0)) for own in plans),
         memory_bytes=sum(states) + _COPIES_FOR_ANALYSIS * max(states),
-        trace_bytes=sum(trace_bytes(plan, group, plan.draws_at_most(group.target, iterations)) for group in groups),
+        trace_bytes=sum(most_trace_bytes(group, group.plan.iteration_limit) for group in plan.groups),
         checkpoint_bytes=sum(states),
     )
 

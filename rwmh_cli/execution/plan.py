@@ -4,13 +4,15 @@ Everything after the config asks the plan, and none of it reads the config again
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from rwmh_cli.arrays import Floats
+from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import given_starts, start_values
-from rwmh_cli.execution.identity import CellKey
+from rwmh_cli.execution.identity import CellKey, axis_phrase
 from rwmh_cli.moves.families import Proposal
 from rwmh_cli.moves.move import Cycle
 from rwmh_cli.moves.walk import Walk
@@ -25,6 +27,7 @@ DEFAULT_ITERATIONS = 10_000  # at given scales, some of which may never meet a s
 FIRST_CHECK = 1000  # iterations; fewer say too little of how many more are needed
 PREVIEW_STATES, PREVIEW_PARAMETERS = 2500, 4  # kept without traces: as much as a figure shows
 
+_LEAST_SCALES_FOR_TUNING = 5  # that can show a peak
 _LIMIT_OVER_MIN_ESS = 512  # iterations; a walk that is slower than this needs another proposal, not more time
 _PRECISION_LIMIT_STEPS = 1 << 30  # over all chains of a cell
 _AUTO_TRACE_BYTES = 80_000_000  # with thin: auto, so that a whole folder stays under 100 MB
@@ -66,6 +69,7 @@ class Group:
     index: int
     target: Target
     proposal: Proposal
+    plan: "Plan" = field(repr=False)  # of its own variant, with its own scales
 
     @property
     def cycle(self) -> Cycle:
@@ -74,16 +78,24 @@ class Group:
 
     @property
     def key(self) -> CellKey:
-        return CellKey(self.target, self.proposal, self.target.dim)
+        return CellKey(
+            self.target, self.proposal, self.target.dim, None, tuple(self.plan.varied.items()), self.plan.tag
+        )
 
     @property
     def label(self) -> str:
-        return f"{self.proposal.label} steps" + (f", dim {self.target.dim}" if self.target.dim > 1 else "")
+        dim = {"dim": self.target.dim} if self.target.dim > 1 else {}
+        values = {"family": self.proposal.label} | dim | self.plan.varied
+        return ", ".join(axis_phrase(axis, value) for axis, value in values.items())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
-    """The defaults describe draws from another sampler, of which only the size is known."""
+    """The defaults describe draws from another sampler, of which only the size is known.
+
+    Each variant of a study has a plan of its own. That of the whole study has all their targets, proposals and groups,
+    and otherwise the first one's values, so whatever can be varied is asked of `variants` or of a group's `plan`.
+    """
 
     chains: int
     iterations: int | None  # None leaves it to the stopping rule
@@ -95,7 +107,13 @@ class Plan:
     targets: tuple[Target, ...] = ()  # one for each dimension
     definition: Definition = field(default_factory=lambda: Definition({"name": ""}))  # of those targets
     proposals: tuple[Proposal, ...] = ()
-    scales: tuple[float, ...] = ()  # none where a stage finds them
+    scales: tuple[float, ...] = ()  # none where a stage finds them; a group's plan has those for its dimension
+    scales_by_dim: dict[int, tuple[float, ...]] = field(default_factory=dict)  # twice, where two formulas agree
+    scales_as_given: Any = None  # with any formulas
+
+    varied: dict[str, Label] = field(default_factory=dict)  # each varied key, with its value in this variant
+    tag: str = ""  # the same, as a file's name has it
+    parts: tuple["Plan", ...] = ()  # the variants, if there are several
 
     start: Any = None  # as `given_starts` takes it
     start_place: str = ""  # what a message about a bad start begins with
@@ -141,9 +159,61 @@ class Plan:
         return self.traces != "none"
 
     @property
+    def variants(self) -> tuple["Plan", ...]:
+        return self.parts or (self,)
+
+    @cached_property
     def groups(self) -> list[Group]:
-        pairs = [(target, proposal) for proposal in self.proposals for target in self.targets]
-        return [Group(index, *pair) for index, pair in enumerate(pairs)]
+        """Variant by variant, then family by family."""
+        triples = [
+            (target, proposal, variant._in_dimension(target.dim))
+            for variant in self.variants
+            for proposal in variant.proposals
+            for target in variant.targets
+        ]
+        return [Group(index, *triple) for index, triple in enumerate(triples)]
+
+    def group_of(self, key: CellKey) -> Group:
+        return self._groups_by_key[key.curve]
+
+    @cached_property
+    def _groups_by_key(self) -> dict[CellKey, Group]:
+        return {group.key: group for group in self.groups}
+
+    def _in_dimension(self, dim: int) -> "Plan":
+        scales = tuple(dict.fromkeys(self.scales_by_dim[dim]))
+        return self if scales == self.scales else replace(self, scales=scales)
+
+    @cached_property
+    def axes(self) -> dict[str, list[Label]]:
+        """What tells the study's curves apart, with the values of each: family, dim and the varied keys.
+
+        A family or a dimension that only follows from a varied key is no axis of its own.
+        """
+        names = list(self.varied)
+        if any(len(variant.targets) > 1 for variant in self.variants):
+            names.insert(0, "dim")
+        if any(len(variant.proposals) > 1 for variant in self.variants):
+            names.insert(0, "family")
+        keys = [group.key.columns for group in self.groups]
+        axes = {name: list(dict.fromkeys(key[name] for key in keys)) for name in names}
+        return {name: values for name, values in axes.items() if len(values) > 1}
+
+    @property
+    def scale_formulas(self) -> tuple[str, ...]:
+        """The entries of a list of scales that has a formula among them."""
+        given = self.scales_as_given
+        has_formula = isinstance(given, list) and any(isinstance(entry, str) for entry in given)
+        return tuple(map(described, given)) if has_formula else ()
+
+    @property
+    def scales_follow_dim(self) -> bool:
+        return len(set(self.scales_by_dim.values())) > 1
+
+    @property
+    def reads_off_scales(self) -> bool:
+        """Whether a group has a row in the tuning table."""
+        return not self.tunes and bool(self.target_acc or self.scale_count >= _LEAST_SCALES_FOR_TUNING)
 
     @property
     def scale_count(self) -> int:
@@ -183,7 +253,7 @@ class Plan:
         """How many draws a chain may keep. With `thin: auto`, every other one is dropped to stay within this."""
         if self.thin:
             return math.inf
-        cells = len(self.groups) * self.scale_count
+        cells = len(self.proposals) * len(self.targets) * self.scale_count  # of a variant, as if it ran alone
         # As CSV whatever the format, so that the format changes no draw.
         affordable = _AUTO_TRACE_BYTES // (cells * row_bytes("csv", target))
         return max(max(affordable, _DRAWS_OVER_MIN_ESS * self.min_ess) // self.chains, _FEWEST_AUTO_DRAWS)
@@ -194,20 +264,23 @@ class Plan:
 
 
 def make_plan(study: "Study") -> Plan:
-    return plan_from(
-        study.config,
-        definition=study.definition,
-        targets=study.targets,
-        proposals=study.proposals,
-        scales=study.scales,
-        start_place=study.start_place,
-        traces_left_out=study.traces_left_out,
-        chains_from_start=study.chains_from_start,
+    return joined([plan_from(**vars(variant)) for variant in study.variants])
+
+
+def joined(variants: list[Plan]) -> Plan:
+    """The plan of a whole study."""
+    if len(variants) == 1:
+        return variants[0]
+    return replace(
+        variants[0],
+        targets=tuple(dict.fromkeys(target for variant in variants for target in variant.targets)),
+        proposals=tuple(dict.fromkeys(proposal for variant in variants for proposal in variant.proposals)),
+        parts=tuple(variants),
     )
 
 
 def plan_from(config: dict[str, Any], **built: Any) -> Plan:
-    """`config` has every default filled in, as a manifest stores it. `built` has the other fields."""
+    """Of one variant. `config` has every default filled in, as a manifest stores it. `built` has the other fields."""
     burn_in = () if config["warmup"] == 0 else (Stage.BURN_IN,)
     stages: tuple[Stage, ...]
     if config["scales"] == "auto":
@@ -224,6 +297,8 @@ def plan_from(config: dict[str, Any], **built: Any) -> Plan:
     return Plan(
         **{key: config[key] for key in ("chains", "min_ess", "target_acc", "seed", "start", "traces", "title")},
         **built,
+        scales=tuple(dict.fromkeys(built["scales_by_dim"][built["targets"][0].dim])),
+        scales_as_given=config["scales"],
         iterations=iterations,
         stop=stop,
         stages=stages,

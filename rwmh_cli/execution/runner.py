@@ -50,10 +50,12 @@ def open_executor(threads: int | None, scheduler: str | None) -> Iterator[Execut
 def run_groups(plan: Plan, executor: Executor, store: Store, on_progress: OnProgress) -> list[GroupRun]:
     groups, runs = plan.groups, []
     next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
+    dims_left = sum(group.target.dim for group in groups)
     for group in groups:
         label = f"{group.label} ({group.index + 1}/{len(groups)})" if len(groups) > 1 else group.label
-        later = sum(other.target.dim for other in groups[group.index + 1 :]) / group.target.dim
-        run = GroupRun(plan, group, executor, partial(store.open_sink, group), store.restore(group))
+        dims_left -= group.target.dim
+        later = dims_left / group.target.dim
+        run = GroupRun(group.plan, group, executor, partial(store.open_sink, group), store.restore(group))
         while not run.finished:
             thin = run.thin
             run.advance()

@@ -1,5 +1,7 @@
 """The words that tell cells apart and say how they did."""
 
+from rwmh_cli.config.labels import Label
+from rwmh_cli.execution.identity import axis_phrase
 from rwmh_cli.execution.plan import Plan
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.digits import count_text, short_exponent
@@ -7,14 +9,16 @@ from rwmh_cli.results.display import NOT_TRUSTED
 from rwmh_cli.results.summaries import CellSummary
 
 
+def axis_label(axis: str, value: Label) -> str:
+    """A family and a target go by their names alone."""
+    if axis == "dim":
+        return f"d = {value:,}"
+    return str(value) if axis in ("family", "target") else axis_phrase(axis, value)
+
+
 def curve_label(plan: Plan, cell: Cell) -> list[str]:
-    """The family and the dimension, where the study has several."""
-    phrases = []
-    if len(plan.proposals) > 1:
-        phrases.append(cell.family)
-    if len(plan.targets) > 1:
-        phrases.append(f"d = {cell.dim:,}")
-    return phrases
+    """Where the cell's curve lies on each of the study's axes."""
+    return [axis_label(axis, cell.key.columns[axis]) for axis in plan.axes]
 
 
 def cell_label(plan: Plan, cell: Cell) -> list[str]:
@@ -22,7 +26,8 @@ def cell_label(plan: Plan, cell: Cell) -> list[str]:
         return []
     if not cell.has_plain_steps:
         return [*curve_label(plan, cell), "tuned steps"]
-    digits = 3 if plan.has_pilot else 6  # a scale that was typed is shown whole
+    own = plan.group_of(cell.key).plan
+    digits = 3 if own.has_pilot or own.scale_formulas else 6  # a scale that was typed is shown whole
     scale = short_exponent(f"{cell.scale:.{digits}g}")
     return [*curve_label(plan, cell), f"{cell.proposal.family.symbol} = {scale}"]
 

@@ -94,17 +94,19 @@ def mixing_measure(curves: Sequence[CurveSummary]) -> str:
 
 def estimates_of(outcome: Outcome, cell: Cell) -> list[Row]:
     """A row for each of a cell's quantities, or none if it kept no draws."""
-    before = outcome.cells[: outcome.cells.index(cell)]
+    if cell.stored is None:
+        return []
+    before = [other for other in outcome.cells[: outcome.cells.index(cell)] if other.stored]
     return outcome.estimates.slice(sum(len(other.names) for other in before), len(cell.names)).to_dicts()
 
 
 def traced_quantities(outcome: Outcome, cells: list[Cell]) -> list[int]:
     """Several of a lone cell. Cells are compared on one: that which is most often their worst."""
-    if cells[0].preview is not None and cells[0].stored is None:
-        return list(range(cells[0].preview.shape[1])) if len(cells) == 1 else [0]
     if len(cells) == 1:
+        if cells[0].preview is not None:
+            return list(range(cells[0].preview.shape[1]))
         return chosen_quantities(estimates_of(outcome, cells[0]), _MOST_QUANTITIES)
-    if len({cell.target for cell in cells}) > 1:
+    if len({cell.key.distribution for cell in cells}) > 1 or not all(cell.stored for cell in cells):
         return [0]
     worst = [chosen_quantities(estimates_of(outcome, cell), 1)[0] for cell in cells]
     return [max(worst, key=worst.count)]
@@ -112,7 +114,7 @@ def traced_quantities(outcome: Outcome, cells: list[Cell]) -> list[int]:
 
 def paired_parameters(outcome: Outcome, cell: Cell) -> list[int]:
     is_python = cell.target is not None and isinstance(cell.target.log_density, PythonDensity)
-    is_users = outcome.plan.is_outside or outcome.plan.is_model or is_python
+    is_users = cell.target is None or cell.target.is_model or is_python
     if not is_users or cell.stored is None or cell.dim < 2:
         return []
     estimates = estimates_of(outcome, cell)[: cell.dim]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from rwmh_cli.config.labels import described
+from rwmh_cli.execution.identity import changes_target
 from rwmh_cli.figures.labels import faults
 from rwmh_cli.figures.selection import best_cell, evenly_chosen, most_efficient, nearest_rate
 from rwmh_cli.report.axes import Frame
@@ -20,6 +22,7 @@ _MOST_VALUES_READ = 12_000_000
 _MOST_FAMILIES, _MOST_TARGETS = 8, 8
 _FEWEST_SCALES = 5
 _UNDEFINED = "–"
+_MENU_NAMES = {"family": "Steps", "dim": "Dimension", "target": "Target"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,8 @@ class TargetPanels:
     The script gets `families`: for each, its own layers, a view of each scale, and the view to start at.
     """
 
-    dim: int
+    name: str
+    target_acc: float | None
     frames: dict[str, Frame]
     fixed: dict[str, str]
     families: list[dict[str, Any]]
@@ -48,29 +52,46 @@ class Explorer:
     first_family: int
     shown: int
     cells: int
-    target_acc: float | None
+    family_menu: str
+    target_menu: str
 
 
 def build_explorer(outcome: Outcome) -> Explorer | None:
-    """None unless the study has a grid of scales."""
+    """None unless the study has a grid of scales. One menu chooses among the targets, and one among the rest."""
     plan = outcome.plan
-    if plan.scale_count < 2:
+    target_axes = [axis for axis in plan.axes if changes_target(axis) or axis == "target_acc"]
+    other_axes = [axis for axis in plan.axes if axis not in target_axes]
+    grids = [curve for curve in curve_summaries(outcome) if len(curve.points) > 1]
+    if target_axes == ["dim"]:
+        grids.sort(key=lambda curve: curve.cell.dim)
+    curves = {(_option(curve, target_axes), _option(curve, other_axes)): curve for curve in grids}
+    if not curves:
         return None
-    curves = {(curve.cell.target, curve.cell.family): curve for curve in curve_summaries(outcome)}
-    cost = max(values_read(curve.cell) for curve in curves.values())
+    cost = max(values_read(curve.cell) for curve in grids)
     affordable = min(max(_MOST_VALUES_READ // cost, _FEWEST_CELLS), _MOST_CELLS)
-    most_curves = affordable // min(plan.scale_count, _FEWEST_SCALES)
-    families = evenly_chosen([proposal.label for proposal in plan.proposals], min(most_curves, _MOST_FAMILIES))
-    by_dimension = sorted(plan.targets, key=lambda target: target.dim)
-    targets = evenly_chosen(by_dimension, min(most_curves // len(families), _MOST_TARGETS))
+    most_curves = affordable // min(max(len(curve.points) for curve in grids), _FEWEST_SCALES)
+    families = evenly_chosen(list(dict.fromkeys(family for _, family in curves)), min(most_curves, _MOST_FAMILIES))
+    complete = [target for target, _ in curves if all((target, family) in curves for family in families)]
+    if not complete:
+        return None
+    targets = evenly_chosen(list(dict.fromkeys(complete)), min(most_curves // len(families), _MOST_TARGETS))
     room = affordable // (len(families) * len(targets))
 
     table = [[curves[target, family] for family in families] for target in targets]
-    panels = [_target_panels(outcome, row, room) for row in table]
+    panels = [_target_panels(outcome, name, row, room) for name, row in zip(targets, table, strict=True)]
     places = product(range(len(targets)), range(len(families)))
     opening = next(((row, column) for row, column in places if table[row][column].trusted.any()), (0, 0))
     shown = sum(len(family["views"]) for target in panels for family in target.families)
-    return Explorer(families, panels, *opening, shown, len(outcome.cells), plan.target_acc)
+    menus = (_menu_name(axes) for axes in (other_axes, target_axes))
+    return Explorer(families, panels, *opening, shown, len(outcome.cells), *menus)
+
+
+def _option(curve: CurveSummary, axes: list[str]) -> str:
+    return ", ".join(described(curve.cell.key.columns[axis]) for axis in axes)
+
+
+def _menu_name(axes: list[str]) -> str:
+    return ", ".join(_MENU_NAMES.get(axis, axis) for axis in axes)
 
 
 def _slider_stops(curve: CurveSummary, best: CellSummary, room: int) -> list[CellSummary]:
@@ -84,7 +105,7 @@ def _slider_stops(curve: CurveSummary, best: CellSummary, room: int) -> list[Cel
     return [point for point in curve.points if point.cell in kept]
 
 
-def _target_panels(outcome: Outcome, curves: list[CurveSummary], room: int) -> TargetPanels:
+def _target_panels(outcome: Outcome, name: str, curves: list[CurveSummary], room: int) -> TargetPanels:
     bests = [best_cell(outcome, curve) for curve in curves]
     stops = [_slider_stops(curve, best, room) for curve, best in zip(curves, bests, strict=True)]
     draws = DrawPanels([point for points in stops for point in points], most_efficient(bests).row["efficiency"])
@@ -96,7 +117,8 @@ def _target_panels(outcome: Outcome, curves: list[CurveSummary], room: int) -> T
             for point in points
         ]
         families.append({"layers": layers, "views": views, "start": [point.cell for point in points].index(best.cell)})
-    return TargetPanels(bests[0].cell.dim, draws.frames | grid.frames, draws.fixed | grid.fixed, families, draws.source)
+    frames, fixed = draws.frames | grid.frames, draws.fixed | grid.fixed
+    return TargetPanels(name, curves[0].tuning["target_acc"], frames, fixed, families, draws.source)
 
 
 def _text(summary: CellSummary) -> dict[str, str]:

@@ -1,14 +1,17 @@
 """The methods paragraph. Each sentence is chosen by what this study did, and says nothing of what it did not."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD
 from rwmh_cli.analysis.verdict import GOOD_RHAT
+from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import gives_every_coordinate, start_numbers
 from rwmh_cli.exact.one_dimension import TOLERANCE
+from rwmh_cli.execution.identity import axis_phrase
 from rwmh_cli.execution.plan import Origin, Plan, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
+from rwmh_cli.results.axes import costs_differ
 from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.wording import listed, span
@@ -23,21 +26,55 @@ _joined = partial(listed, most=_MOST_NAMED, rest="others")
 def methods(outcome: Outcome, versions: dict[str, str]) -> str:
     plan = outcome.plan
     packages = listed([f"{name} {versions[key]}" for key, name in _PACKAGES.items()])
+    origins = {cell.key.varied: cell.origin for cell in reversed(outcome.cells)}
+    targets = _joined(list(dict.fromkeys(map(_target, plan.variants))))
+    seeds = f"seeds were {_joined(plan.axes['seed'])}" if "seed" in plan.axes else f"seed was {plan.seed}"
     return " ".join(
         [
-            f"We used the random-walk Metropolis algorithm (Metropolis et al. 1953) to sample {_target(plan)}.",
-            *_steps(plan),
-            *_scales(plan),
+            f"We used the random-walk Metropolis algorithm (Metropolis et al. 1953) to sample {targets}.",
+            *_design(plan),
+            *_by_variant(plan, _steps),
+            *_by_variant(plan, _bounds),
+            *_by_variant(plan, _scales),
             *_lengths(plan, outcome),
-            *_starts(plan, outcome.cells[0].origin),
+            *_by_variant(plan, lambda variant: _starts(variant, origins[tuple(variant.varied.items())])),
             *_warmup(plan, outcome),
-            *_stopping(plan, outcome),
+            *_by_variant(plan, _stopping),
+            *_limit(outcome),
             *_diagnostics(plan, outcome),
             *_tuning(outcome),
             *_exact(outcome),
-            f"The software was rwmh {versions['rwmh']}, with {packages}; the random seed was {plan.seed}.",
+            f"The software was rwmh {versions['rwmh']}, with {packages}; the random {seeds}.",
         ]
     )
+
+
+def _design(plan: Plan) -> Iterator[str]:
+    varied = [f"{axis} ({_joined([*map(described, plan.axes[axis])])})" for axis in plan.varied if axis in plan.axes]
+    if len(varied) > 1:
+        yield f"We ran every combination of {listed(varied, most=len(varied))}."
+    elif varied and "target" not in plan.axes:
+        yield f"We varied {varied[0]}."
+
+
+def _by_variant(plan: Plan, describe: Callable[[Plan], Iterator[str]]) -> Iterator[str]:
+    """Where the variants' sentences differ, each says which values of the varied keys it is about."""
+    texts = [(variant.varied, " ".join(describe(variant))) for variant in plan.variants]
+    axes = [axis for axis in plan.varied if _matters(axis, texts)]
+    places: dict[str, dict[str, None]] = {}
+    for varied, text in texts:
+        places.setdefault(text, {})[", ".join(axis_phrase(axis, varied[axis]) for axis in axes)] = None
+    told = [(text, list(where)) for text, where in places.items() if text]
+    for text, where in told[:_MOST_NAMED]:
+        yield f"With {_joined(where, 'or')}, {text[0].lower()}{text[1:]}" if axes else text
+    if len(told) > _MOST_NAMED:
+        yield f"The other values of {listed(axes)} were treated in the same way."
+
+
+def _matters(axis: str, texts: list[tuple[dict[str, Label], str]]) -> bool:
+    """Whether two variants that differ only on this axis have different texts."""
+    pairs = {(tuple(value for key, value in varied.items() if key != axis), text) for varied, text in texts}
+    return len(pairs) > len({others for others, _ in pairs})
 
 
 def _target(plan: Plan) -> str:
@@ -61,6 +98,9 @@ def _target(plan: Plan) -> str:
 def _steps(plan: Plan) -> Iterator[str]:
     walks = list(dict.fromkeys(group.cycle[0] for group in plan.groups))
     yield walks[0].describe(walks, [target.dim for target in plan.targets], plan.tunes)
+
+
+def _bounds(plan: Plan) -> Iterator[str]:
     parameters = plan.targets[0].parameters
     if any(own.constrained for own in parameters):
         yield (
@@ -90,6 +130,13 @@ def _scales(plan: Plan) -> Iterator[str]:
             f"A pilot run, whose draws were discarded, chose {plan.scale_count} scales{each}, evenly spaced on a log "
             "axis from high to low acceptance."
         )
+    elif plan.scale_formulas:
+        verb = "scales were" if len(plan.scale_formulas) > 1 else "scale was"
+        yield f"The {verb} {_joined(plan.scale_formulas)}, where dim is the dimension."
+    elif plan.scales_follow_dim:
+        first, last = (described(plan.scales_as_given[end]) for end in ("from", "to"))
+        counts = span(map(len, plan.scales_by_dim.values()))
+        yield f"We compared {counts} scales from {first} to {last}, where dim is the dimension."
     elif len(plan.scales) > _MOST_NAMED:
         yield f"We compared {len(plan.scales):,} scales from {min(plan.scales):g} to {max(plan.scales):g}."
     else:
@@ -98,16 +145,19 @@ def _scales(plan: Plan) -> Iterator[str]:
 
 
 def _lengths(plan: Plan, outcome: Outcome) -> Iterator[str]:
-    chains = "one chain" if plan.chains == 1 else f"{plan.chains:,} chains"
+    counts = {cell.chains for cell in outcome.cells}
+    chains = "one chain" if counts == {1} else f"{span(counts)} chains"
     length = span(cell.iterations for cell in outcome.cells)
     after = " after warm-up" if any(cell.warmup for cell in outcome.cells) else ""
-    if plan.scale_count > 1:
-        yield f"At each scale we ran {chains} of {length} iterations{after}; all scales used the same random numbers."
+    if len(outcome.cells) > len(plan.groups):
+        shared = "all scales with one seed" if "seed" in plan.axes else "all scales"
+        yield f"At each scale we ran {chains} of {length} iterations{after}; {shared} used the same random numbers."
     else:
         yield f"{'Each run had' if len(outcome.cells) > 1 else 'We ran'} {chains} of {length} iterations{after}."
     if _is_thinned(outcome):
         spacing = span(cell.thin for cell in outcome.cells)
-        chosen = ", a spacing chosen from the dimension and the length of the run" if plan.thin is None else ""
+        is_chosen = all(variant.thin is None for variant in plan.variants)
+        chosen = ", a spacing chosen from the dimension and the length of the run" if is_chosen else ""
         yield f"One state in {spacing} was kept{chosen}; acceptance and efficiency are given per step."
 
 
@@ -138,10 +188,11 @@ def _warmup(plan: Plan, outcome: Outcome) -> Iterator[str]:
         yield "No warm-up was discarded."
         return
     rule = "; its length was doubled, up to a limit, until every chain's log-density had stopped drifting"
-    yield f"A warm-up of {span(lengths)} steps a chain was discarded{rule if plan.burns_in_until_settled else ''}."
+    follows_rule = all(variant.burns_in_until_settled for variant in plan.variants)
+    yield f"A warm-up of {span(lengths)} steps a chain was discarded{rule if follows_rule else ''}."
 
 
-def _stopping(plan: Plan, outcome: Outcome) -> Iterator[str]:
+def _stopping(plan: Plan) -> Iterator[str]:
     if not plan.open_ended:
         return
     if plan.stop is Stop.PRECISION:
@@ -150,18 +201,23 @@ def _stopping(plan: Plan, outcome: Outcome) -> Iterator[str]:
         ess = "an effective sample size" if not plan.keeps_draws else "bulk and tail effective sample sizes"
         rule = f"every parameter had {ess} of at least {plan.min_ess:,} and an R-hat of at most {GOOD_RHAT}"
     yield f"The stopping rule, checked at fixed iteration counts, required that {rule}."
+
+
+def _limit(outcome: Outcome) -> Iterator[str]:
     if outcome.hit_limit:
-        yield f"{'At least one' if len(plan.groups) > 1 else 'The'} run ended without meeting this rule."
+        yield f"{'At least one' if len(outcome.plan.groups) > 1 else 'The'} run ended without meeting this rule."
 
 
 def _diagnostics(plan: Plan, outcome: Outcome) -> Iterator[str]:
     batch_means = "bias-corrected batch means (Vats and Flegal 2022)"
-    if not plan.keeps_draws:
+    keeping = {variant.keeps_draws for variant in plan.variants}
+    if False in keeping:
+        unstored = "Where draws were not stored," if True in keeping else "Draws were not stored:"
         yield (
-            f"Draws were not stored: effective sample sizes come from {batch_means}, and R-hat is the split R-hat "
+            f"{unstored} effective sample sizes come from {batch_means}, and R-hat is the split R-hat "
             "without rank normalisation."
         )
-    else:
+    if True in keeping:
         yield (
             "We computed rank-normalised split R-hat and bulk and tail effective sample sizes (Vehtari et al. 2021), "
             "truncating autocorrelations by Geyer's (1992) rule and limiting the effective sample size of a chain "
@@ -174,16 +230,21 @@ def _diagnostics(plan: Plan, outcome: Outcome) -> Iterator[str]:
         averaged = ", averaged over the parameters" if any(target.dim > 1 for target in plan.targets) else ""
         source = f", from {batch_means} where these were long enough" if _is_thinned(outcome) else ""
         yield f"Efficiency is the reciprocal of the integrated autocorrelation time of the mean{averaged}{source}."
+    if costs_differ(outcome.cells):
+        yield "Runs were compared by their efficiency over the evaluations of the density that an iteration took."
     if outcome.summary["acceptance_se"].is_not_null().any():
-        source = "the spread between chains" if plan.chains >= CHAINS_FOR_SPREAD else "batch means"
+        by_spread = {variant.chains >= CHAINS_FOR_SPREAD for variant in plan.variants}
+        source = " or, with few chains, ".join(
+            "the spread between chains" if own else "batch means" for own in sorted(by_spread, reverse=True)
+        )
         yield f"Standard errors of acceptance rates come from {source}."
 
 
 def _tuning(outcome: Outcome) -> Iterator[str]:
     tuning = outcome.tuning
-    if tuning["scale"].is_not_null().any():
+    if rates := [f"{rate:g}" for rate in dict.fromkeys(tuning.drop_nulls("scale")["target_acc"])]:
         yield (
-            f"The scale with acceptance {tuning['target_acc'][0]:g} was read from a local polynomial fit of logit "
+            f"The scale with acceptance {_joined(rates, 'or')} was read from a local polynomial fit of logit "
             "acceptance against log scale; its 95% interval uses Student's t and allows for the error of interpolation."
         )
     if len(peaks := tuning.drop_nulls("best_scale")):

@@ -12,7 +12,8 @@ from rwmh_cli.execution.plan import Plan
 from rwmh_cli.report.tables import glossary, report_tables, shortened
 from rwmh_cli.results.display import alarm, describe_study, main_table
 from rwmh_cli.results.outcome import Outcome
-from rwmh_cli.results.wording import listed
+from rwmh_cli.results.wording import listed, varied_axes
+from rwmh_cli.store.manifest import written_config
 
 _MOST_NOTEBOOK_ROWS, _MOST_SENTENCES = 40, 30  # about a screenful of each
 _LONGEST_CONFIG = 100_000  # characters; only inline data makes one longer
@@ -36,7 +37,7 @@ def report_html(outcome: Outcome, manifest: dict[str, Any]) -> str:
     from rwmh_cli.report.methods import methods
 
     pictures, drawing_warnings = build_gallery(outcome)
-    tables, config = report_tables(outcome), config_text(manifest["config"], manifest["question"])
+    tables, config = report_tables(outcome), config_text(written_config(manifest), manifest["question"])
     return _render(
         "report.html",
         outcome,
@@ -69,6 +70,9 @@ def _opening(plan: Plan, comment: str | None) -> Opening:
 
 
 def _question(plan: Plan) -> str:
+    if varied_axes(plan) or (plan.scale_formulas and plan.axes):
+        axes = [f"the {axis}" if axis in ("family", "target") else axis for axis in plan.axes]
+        return f"How do the chains change with {listed(axes)}?"
     steps = f"{listed([proposal.label for proposal in plan.proposals])} steps"
     if plan.is_model and plan.scale_count == 1:
         return "What are the model's parameters, and can the draws be trusted?"

@@ -20,6 +20,8 @@ _MEANINGS = {
     "±": "The standard error of the value on its left, or half the width of its 95% interval where it says so.",
     "exact": "The value on its left as it would be for an endless chain, worked out without sampling.",
     "efficiency": "Independent draws a step: at 0.1, ten steps are worth one independent draw. Higher is better.",
+    "evaluation": "The efficiency over the evaluations of the density that an iteration takes, which is fair to moves "
+    "whose iterations cost differently.",
     "best": "At the peak of a smooth curve through the trusted cells' efficiencies. “By jump” means that too few of "
     "those could be estimated, so the peak is that of the mean squared jump; “none”, that the grid shows no peak.",
     "not trusted": "How many cells have chains that misrepresent the target, as when they are trapped in one mode.",

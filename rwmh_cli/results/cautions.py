@@ -1,27 +1,34 @@
 """What a user must know before trusting a study's numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rwmh_cli.analysis.diagnostics import FEWEST_DRAWS, ROUGH_VARIANCE, Diagnostics
 from rwmh_cli.analysis.tails import NO_MEAN, NO_VARIANCE, has_mean, has_variance
 from rwmh_cli.analysis.verdict import ESS_A_CHAIN
+from rwmh_cli.config.axes import is_of_target
 from rwmh_cli.execution.plan import Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
 from rwmh_cli.results.curve import Curve
-from rwmh_cli.results.wording import listed
+from rwmh_cli.results.wording import listed, place_name
 
 _RULE_OF_THREE = 3  # none in n independent trials puts a probability under 3 / n, with 95% confidence
 _FORGOTTEN_LOG = "Check that logpdf is the log of the density, not the density itself, or give it bounds."
 
 
 def warnings(curves: list[Curve]) -> list[str]:
-    parts = (_of_start, _of_ending, _of_sampling, _of_estimates)
+    parts = (_of_start, _of_ending, _of_sampling, lambda curve: _on_target(curve, _of_estimates(curve)))
     return list(dict.fromkeys(sentence for curve in curves for part in parts for sentence in part(curve)))
+
+
+def _on_target(curve: Curve, sentences: Iterable[str]) -> list[str]:
+    """Where a study has several targets, sentences about one say which."""
+    which = place_name(curve.cells[0], filter(is_of_target, curve.study.axes))
+    return [f"With {which}: {sentence}" if which else sentence for sentence in sentences]
 
 
 def _of_start(curve: Curve) -> Iterator[str]:
     plan, target = curve.run.plan, curve.run.group.target
-    yield from target.notes
+    yield from _on_target(curve, target.notes)
     yield from curve.run.state.notes
     if plan.chains_from_start and plan.chains == target.dim > 1:
         yield (
@@ -35,10 +42,8 @@ def _of_ending(curve: Curve) -> Iterator[str]:
     plan, state = run.plan, run.state
     if state.improper:
         cure = "Give every parameter a prior or bounds." if plan.is_model else _FORGOTTEN_LOG
-        yield (
-            "The chains ran off without limit in warm-up, so the target may be improper and the results mean "
-            f"nothing. {cure}"
-        )
+        ran_off = "The chains ran off without limit in warm-up, so the target may be improper and the results mean"
+        yield from _on_target(curve, [f"{ran_off} nothing. {cure}"])
     elif plan.open_ended and not state.converged and run.iterations >= plan.iteration_limit:
         aim = f"the scale was known to {SCALE_PRECISION:.1%}" if plan.stop is Stop.PRECISION else "the verdict was ok"
         sentence = f"With {curve.name}, the run stopped at its limit of {run.iterations:,} iterations before {aim}."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rwmh_cli.arrays import Floats
+from rwmh_cli.config.labels import Label
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.identity import CellKey
@@ -48,6 +49,7 @@ class Cell:
     acceptance: float = math.nan
     factor: Floats | None = None  # where it was tuned, a step is scale * factor @ z
     preview: Floats | None = None  # (state, parameter)
+    evaluations_an_iteration: float = 1.0  # of the density, which is what an iteration costs
 
     @property
     def target(self) -> Target | None:
@@ -70,6 +72,11 @@ class Cell:
         return math.nan if self.key.scale is None else self.key.scale
 
     @property
+    def varied(self) -> dict[str, Label]:
+        """The value of each varied key, and of `target` where there is a list of them, as the tables have it."""
+        return dict(self.key.varied)
+
+    @property
     def exact(self) -> "Exact | None":
         """Stationary answers at any scale, where they are known."""
         return exact_for(self.target, self.proposal) if self.target and self.proposal and self.has_plain_steps else None
@@ -80,7 +87,9 @@ class Cell:
         return self.factor is None or (self.dim == 1 and not (self.target and self.target.parameters[0].constrained))
 
     def __repr__(self) -> str:
-        shown = ("family", "scale", "dim", "chains", "iterations", "acceptance")
+        shown = ["family", "scale", "dim", "chains", "iterations", "acceptance"]
+        if self.varied:
+            shown.append("varied")
         return f"Cell({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     @cached_property

@@ -1,4 +1,4 @@
-"""One family in one dimension, over its scales: the cells, their judgements, and what the curve through them shows."""
+"""One group, over its scales: the cells, their judgements, and what the curve through them shows."""
 
 import math
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.arrays import Floats
 from rwmh_cli.exact.one_dimension import never_mixes
 from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.execution.plan import Plan
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.judgement import Judgement
 from rwmh_cli.results.wording import cell_name, steps_name
@@ -19,7 +20,6 @@ from rwmh_cli.results.wording import cell_name, steps_name
 Row = dict[str, Any]
 
 FEWEST_EFFICIENCIES = 3  # that make a curve
-_LEAST_SCALES_FOR_TUNING = 5
 _NO_FOURTH_MOMENT = 0.25  # a Pareto k; a random walk's autocorrelation time is then infinite
 _CELLS_FOR_A_TAIL = 3
 _TOP_OF_JUMPS = 0.8  # the share of the largest squared jump above which a cell is near the peak
@@ -28,16 +28,17 @@ _NOISE_OF_JUMPS = 2.5  # a squared jump's relative error, times the root of the 
 
 @dataclass(frozen=True)
 class Curve:
+    study: Plan  # `run.plan` is that of this curve's variant
     run: GroupRun
     cells: list[Cell]
     judgements: list[Judgement]
 
     @property
     def name(self) -> str:
-        return steps_name(self.run.plan, self.cells[0])
+        return steps_name(self.study, self.cells[0])
 
     def at(self, scale: float, digits: int = 4) -> str:
-        return cell_name(self.run.plan, self.cells[0], scale, digits)
+        return cell_name(self.study, self.cells[0], scale, digits)
 
     @cached_property
     def exact(self) -> dict[str, Floats]:
@@ -96,11 +97,11 @@ class Curve:
         """The row of the tuning table, where the study asks for one."""
         plan, scales, acceptance = self.run.plan, self.run.state.scales, self.run.assessment().acceptance
         rate, exact = plan.target_acc, self.cells[0].exact
-        if plan.tunes or not (rate or len(scales) >= _LEAST_SCALES_FOR_TUNING):
+        if not plan.reads_off_scales:
             return None
-        row = self.run.group.key.columns
+        row: Row = {"target_acc": rate}
         if rate:
-            row |= {"target_acc": rate, "exact_scale": exact.scale_for(rate) if exact else math.nan}
+            row |= {"exact_scale": exact.scale_for(rate) if exact else math.nan}
             if crossing := find_crossing(scales, acceptance, rate):
                 row |= {"scale": crossing.scale, "scale_low": crossing.low, "scale_high": crossing.high}
                 row["efficiency"] = read_off(scales, self.efficiencies, crossing.scale)

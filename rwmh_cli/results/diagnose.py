@@ -16,7 +16,7 @@ from rwmh_cli.results.advice import Options, cure, reasons
 from rwmh_cli.results.cautions import weak_estimates
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Tables
-from rwmh_cli.results.tables import estimate_rows, frame, worst
+from rwmh_cli.results.tables import TABLES, estimate_rows, frame, worst
 from rwmh_cli.results.wording import listed
 
 
@@ -57,10 +57,10 @@ def tabulate_outside(cell: Cell, notes: tuple[str, ...], faults: tuple[str, ...]
         names = [name for name, own in zip(cell.names, diagnostics, strict=True) if own.reason == reason]
         notes += (f"There are no diagnostics for {listed(names)}: {reason}.",)
     weak = weak_estimates(list(columns.items())) if is_trusted(failures) else ()
-    row = {"dim": cell.dim, "chains": cell.chains, "iterations": cell.iterations, **worst(list(columns.values()))}
-    summary = frame("summary", [row | {"verdict": word, "trusted": is_trusted(failures)}])
-    estimates = frame("estimates", estimate_rows(cell, diagnostics))
-    return Tables(summary, estimates, frame("tuning", []), findings, [*notes, *weak])
+    row = {"chains": cell.chains, "iterations": cell.iterations, **worst(list(columns.values()))}
+    row |= {"verdict": word, "trusted": is_trusted(failures)}
+    rows = {"summary": [(cell.key, row)], "estimates": list(estimate_rows(cell, diagnostics))}
+    return Tables({name: frame(name, rows.get(name, []), {}) for name in TABLES}, findings, [*notes, *weak])
 
 
 def _whereabouts(draws: Floats) -> Whereabouts:

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from itertools import islice
 
 from rwmh_cli.analysis.tails import has_mean, has_variance
+from rwmh_cli.config.axes import is_of_target
+from rwmh_cli.config.labels import described
+from rwmh_cli.execution.plan import Plan
+from rwmh_cli.results.axes import costs_differ
+from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.curve import Row
 from rwmh_cli.results.digits import count_text, quantile_text, rhat_text, significant, to_error
 from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule, chosen_quantities
 from rwmh_cli.results.summaries import CurveSummary, cell_summaries, curve_summaries, marginal_of
-from rwmh_cli.results.wording import span
+from rwmh_cli.results.wording import listed, span, varied_axes
 
 MOST_ESTIMATES_SHOWN = 30  # about a screenful
 NOT_TRUSTED = "not trusted"
@@ -19,6 +24,8 @@ NOT_TRUSTED = "not trusted"
 _MEANINGLESS = "n/a"
 _MARK = "*"
 _MARK_MEANING = f"{_MARK} Not trusted: these chains misrepresent the target, however good their numbers look."
+_BY_EVALUATION = "for an\nevaluation"
+_BY_EVALUATION_MEANING = "Iterations differ in cost, so compare the efficiency for an evaluation of the density."
 _FEWEST_RATE_DECIMALS, _MOST_RATE_DECIMALS = 3, 5  # between these, down to the standard error
 
 
@@ -45,15 +52,32 @@ class TextTable:
 def describe_study(outcome: Outcome) -> str:
     """The target, the steps, the lengths and the seed, in one line."""
     plan, lengths = outcome.plan, [cell.iterations for cell in outcome.cells]
-    chains = "1 chain" if plan.chains == 1 else f"{plan.chains:,} chains"
+    counts = {cell.chains for cell in outcome.cells}
+    chains = "1 chain" if counts == {1} else f"{span(counts)} chains"
     unit = "draw" if plan.is_outside else "iteration"
     size = f"{chains} of {span(lengths)} {unit}{'s' if max(lengths) > 1 else ''}"
     if plan.is_outside:
         return size
-    target = plan.targets[0]
-    dims = f" in {target.dim:,} dimensions" if len(plan.targets) == 1 and target.dim > 1 else ""
-    steps = f"{plan.proposals[0].label} steps; " if len(plan.proposals) == 1 else ""
-    return f"Target: {target.label}{dims}; {steps}{size}; seed {plan.seed}"
+    parts = [_describe_targets(plan)]
+    if len(families := {proposal.label for proposal in plan.proposals}) == 1:
+        parts.append(f"{families.pop()} steps")
+    elif len(kinds := {proposal.family.name for proposal in plan.proposals}) == 1 and "family" not in plan.axes:
+        parts.append(f"{kinds.pop()} steps")
+    if len(plan.scale_formulas) == 1 and all(own.scale_formulas == plan.scale_formulas for own in plan.variants):
+        parts.append(f"scale {plan.scale_formulas[0]}")
+    seeds = f"seeds {listed(plan.axes['seed'])}" if "seed" in plan.axes else f"seed {plan.seed}"
+    return "; ".join([*parts, size, seeds])
+
+
+def _describe_targets(plan: Plan) -> str:
+    first, labels = plan.targets[0], list(dict.fromkeys(target.label for target in plan.targets))
+    dims = f" in {first.dim:,} dimensions" if {target.dim for target in plan.targets} == {first.dim} != {1} else ""
+    if "target" in plan.axes:
+        return f"Targets: {listed(plan.axes['target'])}{dims}"
+    if len(labels) > 1:
+        return f"Targets: {listed(labels)}{dims}"
+    varied = [axis for axis in plan.axes if is_of_target(axis)]
+    return f"Target: {first.label}{dims}" + (f", by {listed(varied)}" if varied else "")
 
 
 def alarm(outcome: Outcome) -> str:
@@ -82,7 +106,7 @@ def main_table(outcome: Outcome) -> TextTable:
     wants_estimates = plan.is_outside or plan.is_model or plan.tunes
     if len(cells) == 1 and wants_estimates and len(outcome.estimates):
         return estimates_table(outcome, MOST_ESTIMATES_SHOWN)
-    if len(outcome.tuning) and len(cells) > LONGEST_SUMMARY_SHOWN:
+    if len(outcome.tuning) == len(plan.groups) and len(cells) > LONGEST_SUMMARY_SHOWN:
         return tuning_table(outcome)
     return summary_table(outcome)
 
@@ -92,20 +116,31 @@ def _table(columns: list[Column], sentences: list[str]) -> TextTable:
     return TextTable([column for column in columns if any(column.entries)], " ".join(sentences))
 
 
-def _keys(rows: list[Row], names: tuple[str, ...], always: str) -> list[Column]:
-    """Those of the named columns that tell these rows apart."""
+def _keys(plan: Plan, cells: list[Cell], always: str) -> list[Column]:
+    """The study's axes, and the `always` column, for a row about each of these cells or about its curve."""
+    names = ["family"] if "family" in plan.axes or (always == "family" and not varied_axes(plan)) else []
+    keys = [cell.key.columns for cell in cells]
+    names += [*varied_axes(plan), "scale"] if always == "scale" else varied_axes(plan)
+    if len({cell.dim for cell in cells}) > 1:
+        names.append("dim")
     return [
-        Column(name, [_key_text(row, name) for row in rows], is_text=name == "family", is_key=True)
-        for name in names
-        if name == always or len({row[name] for row in rows}) > 1
+        Column(name, [_key_text(key, name) for key in keys], is_text=isinstance(keys[0].get(name), str), is_key=True)
+        for name in names or ["family"]
     ]
 
 
-def _key_text(row: Row, name: str) -> str:
-    if name != "scale":
-        return str(row[name])
-    scale = f"{row['scale']:.6g}"
-    return scale if row["trusted"] else scale + _MARK
+def _key_text(key: Row, name: str) -> str:
+    return f"{key['scale']:.6g}" if name == "scale" else described(key[name])
+
+
+def _cell_keys(plan: Plan, cells: list[Cell], rows: list[Row]) -> list[Column]:
+    """The scale of a cell that is not trusted has a mark."""
+    columns = _keys(plan, cells, always="scale")
+    scales = next(column.entries for column in columns if column.heading == "scale")
+    for index, row in enumerate(rows):
+        if not row["trusted"]:
+            scales[index] += _MARK
+    return columns
 
 
 def _mark_meaning(rows: list[Row]) -> list[str]:
@@ -115,6 +150,7 @@ def _mark_meaning(rows: list[Row]) -> list[str]:
 def summary_table(outcome: Outcome) -> TextTable:
     rows = outcome.summary.to_dicts()
     has_efficiency = any(row["efficiency"] for row in rows)
+    costed, of_cost = _for_an_evaluation(outcome, outcome.cells, [row["efficiency"] for row in rows])
     exact_heading = "exact" if has_efficiency else "exact\nefficiency"
 
     def rate(row: Row, name: str) -> str:
@@ -124,30 +160,45 @@ def summary_table(outcome: Outcome) -> TextTable:
 
     return _table(
         [
-            *_keys(rows, ("family", "scale", "dim"), always="scale"),
+            *_cell_keys(outcome.plan, outcome.cells, rows),
             Column("accept", [rate(row, "acceptance") for row in rows]),
             Column("±", [rate(row, "acceptance_se") for row in rows], is_annex=True, optional=True),
             Column("exact", [rate(row, "exact_acceptance") for row in rows], is_annex=True),
             Column("efficiency", [significant(row["efficiency"]) for row in rows]),
             Column(exact_heading, [significant(row["exact_efficiency"]) for row in rows], is_annex=has_efficiency),
+            costed,
             Column("ESS", [count_text(row["ess"]) for row in rows]),
             Column("R-hat", [rhat_text(row["rhat"]) for row in rows], optional=True),
             Column("verdict", [row["verdict"] for row in rows], is_text=True),
         ],
-        _mark_meaning(rows),
+        _mark_meaning(rows) + of_cost,
     )
 
 
+def _for_an_evaluation(
+    outcome: Outcome, cells: list[Cell], efficiencies: list[float | None]
+) -> tuple[Column, list[str]]:
+    """A column and its meaning. Both are empty where every iteration costs the same."""
+    if not costs_differ(outcome.cells):
+        return Column(_BY_EVALUATION, []), []
+    pairs = zip(efficiencies, cells, strict=True)
+    entries = [significant(own and own / cell.evaluations_an_iteration) for own, cell in pairs]
+    return Column(_BY_EVALUATION, entries), [_BY_EVALUATION_MEANING]
+
+
 def tuning_table(outcome: Outcome) -> TextTable:
-    rows = outcome.tuning.to_dicts()
+    plan = outcome.plan
+    curves = [curve for curve in curve_summaries(outcome) if plan.group_of(curve.cell.key).plan.reads_off_scales]
+    rows, cells = [curve.tuning for curve in curves], [curve.cell_near_peak for curve in curves]
+    costed, of_cost = _for_an_evaluation(outcome, cells, [row["best_efficiency"] for row in rows])
     errors = [row["scale_high"] and (row["scale_high"] - row["scale_low"]) / 2 for row in rows]
-    rate = rows[0]["target_acc"]
+    rates = {row["target_acc"] for row in rows}
     crossings = [to_error(row["scale"], error, 1) or "none" for row, error in zip(rows, errors, strict=True)]
     best_efficiencies = ["by jump" if peaks_by_jump(row) else significant(row["best_efficiency"]) for row in rows]
-    columns = _keys(rows, ("family", "dim"), always="family")
-    if rate:
+    columns = _keys(plan, cells, always="family")
+    if any(rates):
         columns += [
-            Column(f"scale for\n{rate}", crossings),
+            Column(f"scale for\n{rates.pop() if len(rates) == 1 else 'target_acc'}", crossings),
             Column("± (95%)", [to_error(error, error, 1) for error in errors], is_annex=True),
             Column("exact", [significant(row["exact_scale"], 5) for row in rows], is_annex=True),
             Column("efficiency\nthere", [significant(row["efficiency"]) for row in rows], is_annex=True, optional=True),
@@ -157,9 +208,10 @@ def tuning_table(outcome: Outcome) -> TextTable:
         Column("95%\ninterval", [_best_interval(row) for row in rows], is_annex=True),
         Column("best\naccept", [significant(row["best_acceptance"]) for row in rows]),
         Column("best\nefficiency", best_efficiencies),
-        Column("not\ntrusted", [_untrusted_count(curve) for curve in curve_summaries(outcome)]),
+        costed,
+        Column("not\ntrusted", [_untrusted_count(curve) for curve in curves]),
     ]
-    return _table(columns, [])
+    return _table(columns, of_cost)
 
 
 def _best_interval(row: Row) -> str:
@@ -175,7 +227,7 @@ def _untrusted_count(curve: CurveSummary) -> str:
 
 def estimates_table(outcome: Outcome, most: int, with_exact: bool = False) -> TextTable:
     """Each cell has an equal share of `most` rows, and at least one. `with_exact` adds the target's mean and sd."""
-    summaries, count = cell_summaries(outcome), len(outcome.estimates)
+    summaries, count = [own for own in cell_summaries(outcome) if own.cell.stored], len(outcome.estimates)
     room = most if count <= most else max(most // len(summaries), 1)
     unread = outcome.estimates.iter_rows(named=True)
     rows: list[Row] = []
@@ -185,7 +237,7 @@ def estimates_table(outcome: Outcome, most: int, with_exact: bool = False) -> Te
             marginal = marginal_of(summary.cell, position) if with_exact else None
             exact_sd = math.sqrt(marginal.variance) if marginal and marginal.variance else None
             exact = {"exact_mean": marginal and marginal.mean, "exact_sd": exact_sd}
-            rows.append(own[position] | exact | {"trusted": summary.trusted})
+            rows.append(own[position] | exact | {"trusted": summary.trusted, "cell": summary.cell})
 
     sentences = []
     if len(rows) < count:
@@ -194,11 +246,11 @@ def estimates_table(outcome: Outcome, most: int, with_exact: bool = False) -> Te
     sentences.append("5%, 50% and 95% are quantiles.")
     if not all(has_variance(row["pareto_k"]) for row in rows):
         sentences.append(f"{_MEANINGLESS}: the tails are too heavy for that moment to be estimated.")
-    if len(summaries) == 1:
+    if len(outcome.cells) == 1:
         keys = []
         sentences += _lone_cell_sentences(summaries[0].row)
     else:
-        keys = _keys(rows, ("family", "scale", "dim"), always="scale")
+        keys = _cell_keys(outcome.plan, [row["cell"] for row in rows], rows)
         sentences += _mark_meaning(rows)
     return _table(
         [

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from rwmh_cli.analysis.verdict import USUAL_ACCEPTANCE, Check
+from rwmh_cli.config.axes import is_of_target
 from rwmh_cli.results.advice import Options, cure, reason, reasons
+from rwmh_cli.results.comparisons import Point, compare_cells, compare_peaks
 from rwmh_cli.results.curve import Curve
-from rwmh_cli.results.judgement import Judgement
-from rwmh_cli.results.wording import listed, span, three_digits
+from rwmh_cli.results.wording import listed, place_name, span, varied_axes
 
 LONGEST_SUMMARY_SHOWN = 12  # a larger grid is described by its tuning table
 
@@ -20,122 +20,25 @@ _ON_THE_GRID = 0.1  # a best scale this near to one of the grid's, relatively, n
 _MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.5, 2, 20  # of a longer run, whose length rests on a rough ESS
 
 
-@dataclass(frozen=True)
-class _Point:
-    """A cell on its curve."""
-
-    curve: Curve
-    position: int
-
-    @property
-    def name(self) -> str:
-        return self.curve.at(self.curve.cells[self.position].scale)
-
-    @property
-    def judgement(self) -> Judgement:
-        return self.curve.judgements[self.position]
-
-    @property
-    def efficiency(self) -> float:
-        return self.curve.efficiencies[self.position]
-
-    @property
-    def exact_efficiency(self) -> float:
-        return self.curve.exact["efficiency"][self.position]
-
-    @property
-    def jump(self) -> float:
-        return self.curve.run.assessment().esjd[self.position]
-
-
 def findings(curves: list[Curve]) -> list[str]:
-    points = [_Point(curve, position) for curve in curves for position in range(len(curve.cells))]
-    long_grid = curves[0].tuning is not None and len(points) > LONGEST_SUMMARY_SHOWN
-    sentences = list(_crossings(curves, long_grid))
-    if long_grid:
-        sentences += [*_compare_peaks(curves), *_untrusted(curves)]
-    elif len(points) > 1 and len(curves[0].run.plan.targets) == 1:
-        sentences += _compare_cells(points)
-    return [*sentences, *_missed_optima(curves), *_advice(curves, long_grid), *_start(curves)]
-
-
-def _compare_cells(points: list[_Point]) -> Iterator[str]:
-    ranked = sorted((point for point in points if point.efficiency > 0), key=lambda point: -point.efficiency)
-    # A walk in is the start's fault, and not the scale's, so such a cell may well be the best.
-    unsettled = [point for point in points if point.judgement.failed(Check.WALK_IN)]
-    if any(not ranked or point.jump > ranked[0].jump for point in unsettled):
-        yield "No cell is named the best, since the walk in from the start distorts the comparison."
-        return
-    if not ranked:
-        return
-    best = ranked[0]
-    if sum(point.judgement.trusted for point in points) == 1:
-        yield f"Only {best.name} can be trusted, so there is nothing to compare it with."
-        return
-    among = "Of the cells that can be trusted, " if not all(point.judgement.trusted for point in points) else ""
-    sentences = [f"{among}{best.name} did best, with {1 / best.efficiency:,.1f} steps for each independent draw."]
-    if not among and best.name.startswith("the "):
-        sentences[0] = "T" + sentences[0][1:]
-    known = [point for point in points if point.exact_efficiency > 0]
-    if known and (truly := max(known, key=lambda point: point.exact_efficiency)) is not best:
-        sentences.append(f"That was luck: in the long run {truly.name} does better.")
-    if len(known) > 2:
-        worst = min(known, key=lambda point: point.exact_efficiency)
-        if worst is max(known, key=lambda point: point.curve.cells[point.position].acceptance):
-            sentences.append(f"The highest acceptance, at {worst.name}, gives the worst chain.")
-    yield " ".join(sentences)
-    yield from _close_call(ranked, [point.name for point in ranked])
-
-
-def _close_call(ranked: list[_Point], names: list[str]) -> Iterator[str]:
-    """Whether the first point's lead is within the noise."""
-    errors = [point.judgement.assessed.efficiency_error for point in ranked]
-    close = [
-        name
-        for point, name, error in zip(ranked[1:], names[1:], errors[1:], strict=True)
-        if ranked[0].efficiency - point.efficiency < 2 * math.hypot(errors[0], error)
+    points = [Point(curve, position) for curve in curves for position in range(len(curve.cells))]
+    is_long = len(points) > LONGEST_SUMMARY_SHOWN
+    long_grids = [curve for curve in curves if curve.tuning and is_long]
+    only_long_grids = len(long_grids) == len(curves)
+    return [
+        *_crossings(curves, only_long_grids),
+        *(compare_peaks(curves) if only_long_grids else compare_cells(points)),
+        *_untrusted(long_grids),
+        *_missed_optima(curves),
+        *_advice(curves, is_long),
+        *_start(curves),
     ]
-    if close:
-        yield f"By this simulation alone, its lead over {listed(close)} is too close to call."
-
-
-def _compare_peaks(curves: list[Curve]) -> Iterator[str]:
-    rows = [(curve, curve.tuning) for curve in curves if curve.peak and curve.tuning]
-    if by_jump := [
-        curve.name for curve, _ in rows if not (curve.has_efficiency or curve.never_mixes or curve.has_heavy_tails)
-    ]:
-        yield (
-            f"With {listed(by_jump)}, the run is too short to estimate efficiency, so the best scale is the one with "
-            "the largest mean squared jump."
-        )
-    measured = [(curve, row) for curve, row in rows if curve.has_efficiency]
-    measured.sort(key=lambda pair: -pair[1]["best_efficiency"])
-    best_by_dim = {row["dim"]: row for _, row in reversed(measured)}
-    if len(best_by_dim) > 1:
-        low, high = best_by_dim[min(best_by_dim)], best_by_dim[max(best_by_dim)]
-        yield (
-            f"The best acceptance rate goes from {low['best_acceptance']:.2f} at dim {low['dim']} to "
-            f"{high['best_acceptance']:.2f} at dim {high['dim']}, where an independent draw takes "
-            f"{1 / high['best_efficiency']:,.0f} steps."
-        )
-    elif measured:
-        curve, row = measured[0]
-        sentence = (
-            f"The most efficient scale is {curve.at(row['best_scale'], 3)}, with acceptance "
-            f"{row['best_acceptance']:.2g}. Its 95% interval is {three_digits(row['best_scale_low'])} to "
-            f"{three_digits(row['best_scale_high'])}."
-        )
-        if (share := row.get("efficiency", math.nan) / row["best_efficiency"]) > 0:
-            sentence += f" Aiming for {row['target_acc']:g} keeps {min(share, 1):.0%} of that efficiency."
-        yield sentence
-        ranked = [_Point(curve, curve.best_cell or 0) for curve, _ in measured]
-        yield from _close_call(ranked, [point.curve.name for point in ranked])
 
 
 def _untrusted(curves: list[Curve]) -> Iterator[str]:
     """A long grid's table has no row for each cell, so its untrusted ones are counted. Scale 0 goes without saying."""
     for curve in curves:
-        moving = [_Point(curve, cell.position) for cell in curve.cells if cell.scale > 0]
+        moving = [Point(curve, cell.position) for cell in curve.cells if cell.scale > 0]
         if not (untrusted := [point for point in moving if not point.judgement.trusted]):
             continue
         scales = [curve.cells[point.position].scale for point in untrusted]
@@ -151,12 +54,13 @@ def _untrusted(curves: list[Curve]) -> Iterator[str]:
 
 
 def _crossings(curves: list[Curve], in_table: bool) -> Iterator[str]:
-    rate = curves[0].run.plan.target_acc
-    rows = [(curve, curve.tuning) for curve in curves if curve.tuning and rate]
-    found = [curve.at(row["scale"]) for curve, row in rows if "scale" in row]
-    if in_table and 0 < len(found) <= _MOST_CROSSINGS_TOLD:
-        yield f"Acceptance is {rate:g} at {listed(found)}."
+    rows = [(curve, curve.tuning) for curve in curves if curve.tuning and curve.run.plan.target_acc]
+    found = [(curve.at(row["scale"]), row["target_acc"]) for curve, row in rows if "scale" in row]
+    if in_table and len(found) <= _MOST_CROSSINGS_TOLD:
+        for rate in dict.fromkeys(rate for _, rate in found):
+            yield f"Acceptance is {rate:g} at {listed([name for name, own in found if own == rate])}."
     for curve, row in rows:
+        rate = row["target_acc"]
         exact = f" The exact scale is {row['exact_scale']:.5g}." if row["exact_scale"] > 0 else ""
         if "scale" not in row:
             rates = [cell.acceptance for cell in curve.cells]
@@ -183,9 +87,12 @@ def _missed_optima(curves: list[Curve]) -> Iterator[str]:
             f"With {listed(heavy)}, the draws' tails are so heavy that efficiency may be 0 in the limit, so no cell is "
             "judged by it. Where the variance is finite, the best scale is the one with the largest mean squared jump."
         )
+    asks_about_scale = not varied_axes(curves[0].study) and not curves[0].study.scale_formulas
     for curve in curves:
         exact, scales = curve.cells[0].exact, curve.run.state.scales
         if curve.run.plan.tunes or (curve.tuning and curve.peak) or curve.never_mixes or curve.has_heavy_tails:
+            continue
+        if not (asks_about_scale or curve.tuning):
             continue
         best = exact.best() if exact else None
         if best and not (abs(scales / best.scale - 1) < _ON_THE_GRID).any():
@@ -212,14 +119,14 @@ def _no_peak(curve: Curve) -> str:
     return f"With {curve.name}, {measure} is too noisy to show a peak. Raise iterations."
 
 
-def _advice(curves: list[Curve], long_grid: bool) -> Iterator[str]:
+def _advice(curves: list[Curve], is_long: bool) -> Iterator[str]:
     """Poor cells are the point of a long grid, so there only each curve's best one gets advice."""
-    plan = curves[0].run.plan
-    points_by_cure: dict[tuple[str, str], list[_Point]] = {}
+    points_by_cure: dict[tuple[str, str], list[Point]] = {}
     for curve in curves:
+        long_grid = is_long and curve.tuning is not None
         if curve.run.state.improper or (long_grid and curve.run.assessment().infinite_variance):
             continue  # a warning says more
-        points = [_Point(curve, cell.position) for cell in curve.cells]
+        points = [Point(curve, cell.position) for cell in curve.cells]
         for point in [_standing_for(points)] if long_grid else points:
             if (own := point.judgement).failures:
                 rate = curve.cells[point.position].acceptance
@@ -227,25 +134,26 @@ def _advice(curves: list[Curve], long_grid: bool) -> Iterator[str]:
                 points_by_cure.setdefault((own.verdict, text), []).append(point)
     for (verdict, text), points in points_by_cure.items():
         names = listed([point.name for point in points])
-        where = f" with {names}" if plan.tunes else f" at {names}"
-        if plan.tunes and len(curves) == 1:
+        tuned = all(point.curve.run.plan.tunes for point in points)
+        where = f" with {names}" if tuned else f" at {names}"
+        if tuned and len(curves) == 1:
             where = ""
         shown = [] if verdict == "never moved" else points[:_MOST_EXPLAINED]
         explained = [_explained(point, len(points) > 1) for point in shown]
         yield " ".join(filter(None, [f"{verdict.capitalize()}{where}.", *explained, text]))
 
 
-def _standing_for(points: list[_Point]) -> _Point:
+def _standing_for(points: list[Point]) -> Point:
     curve = points[0].curve
     heights = curve.efficiencies if curve.has_efficiency else curve.jumps
     return points[int(np.nanargmax(heights))] if (heights > 0).any() else _most_usual(points)
 
 
-def _most_usual(points: list[_Point]) -> _Point:
+def _most_usual(points: list[Point]) -> Point:
     return min(points, key=lambda point: abs(point.curve.cells[point.position].acceptance - USUAL_ACCEPTANCE))
 
 
-def _explained(point: _Point, named: bool) -> str:
+def _explained(point: Point, named: bool) -> str:
     own = point.judgement
     # Where the scale is plainly to blame, one missed threshold says enough.
     failures = own.failures[:1] if own.trusted and own.verdict != "too short" else own.failures
@@ -253,15 +161,16 @@ def _explained(point: _Point, named: bool) -> str:
     return f"At {point.name}: {text}" if named else text
 
 
-def _options(point: _Point) -> Options:
+def _options(point: Point) -> Options:
     curve, assessed = point.curve, point.judgement.assessed
     run = curve.run
     growth = _MARGIN * assessed.needed_ess / max(assessed.least_ess, 1)
     enough = run.iterations * min(max(growth, _LEAST_GROWTH), _MOST_GROWTH)
+    can_go_on = run.plan.open_ended and "iterations" not in run.plan.varied
     resume = f"go on with --resume --set iterations={float(f'{enough:.1g}'):.0f}"
     warmup = max(2 * curve.cells[point.position].warmup, run.iterations // 2)
     return Options(
-        longer=resume if run.plan.open_ended else "raise iterations",
+        longer=resume if can_go_on else "raise iterations",
         tuned=run.plan.tunes,
         modes_unknown=run.plan.is_model,
         chains_apart=point.judgement.failed(Check.DISAGREEMENT) and assessed.whereabouts.are_apart,
@@ -280,26 +189,35 @@ def _better_scale(curve: Curve) -> str:
 
 
 def _start(curves: list[Curve]) -> Iterator[str]:
-    plan, state = curves[0].run.plan, curves[0].run.state
-    cells = [cell for curve in curves for cell in curve.cells]
-    lengths = [cell.warmup for cell in cells]
-    if plan.tunes:
-        plain = all(cell.has_plain_steps for cell in cells)
-        found = f" to {curves[0].at(cells[0].scale)}" if plain and len(cells) == 1 else ""
-        sentence = f"The proposal was tuned{found} in {span(lengths)} warm-up steps a chain, and then frozen."
-        if not plain and len(cells) > 1:
-            sentence += " Its scale multiplies the shape in proposal.json."
-        if plain and plan.target_acc:
-            sentence += " Tuning is rough: scales: wide finds the scale for target_acc precisely."
-        yield sentence
-    elif plan.burns_in_until_settled and max(lengths):
+    tuned = [curve for curve in curves if curve.run.plan.tunes]
+    fixed = [curve for curve in curves if not curve.run.plan.tunes]
+    if tuned:
+        yield _of_tuning(tuned)
+    lengths = [cell.warmup for curve in fixed if curve.run.plan.burns_in_until_settled for cell in curve.cells]
+    if any(lengths):
         yield f"Warm-up discarded {span(lengths)} steps a chain; warmup: 0 shows the burn-in."
-    elif not state.exact_start and any((curve.exact["acceptance"] >= 0).any() for curve in curves):
+    elif any(not curve.run.state.exact_start and (curve.exact["acceptance"] >= 0).any() for curve in fixed):
         yield "Exact values are for a chain in equilibrium; a short one from a fixed start can differ."
-    if cells[0].dim == 1 and cells[0].exact and math.isnan(curves[0].exact["acceptance"][0]):
-        yield "There are no exact values: this target has too many modes or zeros to integrate reliably."
-    thins = [cell.thin for cell in cells if cell.stored]
-    if plan.thin is None and max(thins, default=1) > 1:
+    for curve in curves:
+        if curve.cells[0].dim == 1 and curve.cells[0].exact and math.isnan(curve.exact["acceptance"][0]):
+            which = place_name(curve.cells[0], filter(is_of_target, curve.study.axes)) or "this target"
+            yield f"There are no exact values: {which} has too many modes or zeros to integrate reliably."
+            break
+    thins = [cell.thin for curve in curves if curve.run.plan.thin is None for cell in curve.cells if cell.stored]
+    if max(thins, default=1) > 1:
         yield f"One state in {span(thins)} was kept, as neighbouring states are much alike; thin: 1 keeps them all."
-    if plan.traces_left_out:
+    if any(curve.run.plan.traces_left_out for curve in curves):
         yield "No traces were kept, as an open-ended wide grid would write gigabytes. Set traces or thin to keep them."
+
+
+def _of_tuning(curves: list[Curve]) -> str:
+    cells = [cell for curve in curves for cell in curve.cells]
+    plain = all(cell.has_plain_steps for cell in cells)
+    found = f" to {curves[0].at(cells[0].scale)}" if plain and len(cells) == 1 else ""
+    lengths = span(cell.warmup for cell in cells)
+    sentence = f"The proposal was tuned{found} in {lengths} warm-up steps a chain, and then frozen."
+    if not plain and len(cells) > 1:
+        sentence += " Its scale multiplies the shape in proposal.json."
+    if plain and any(curve.run.plan.target_acc for curve in curves):
+        sentence += " Tuning is rough: scales: wide finds the scale for target_acc precisely."
+    return sentence

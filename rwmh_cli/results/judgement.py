@@ -13,7 +13,6 @@ from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.execution.plan import Plan
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.wording import cell_name, rough
-from rwmh_cli.targets.target import Target
 
 _ERROR_WITHOUT_DRAWS = 3  # times a normal's, for a variance whose tails were not seen
 _PLAINLY_LONGER = 3  # times the squared jump
@@ -39,24 +38,26 @@ class Judgement:
         return any(failure.check is check for failure in self.failures)
 
 
-def judge(runs: list[GroupRun], cells: list[list[Cell]]) -> list[list[Judgement]]:
+def judge(plan: Plan, runs: list[GroupRun], cells: list[list[Cell]]) -> list[list[Judgement]]:
     """A list for each group, as `cells` is."""
-    assessed, failures = {}, {}
+    failures = {}
+    by_target: dict[object, dict[Cell, CellAssessment]] = {}
     for run, group in zip(runs, cells, strict=True):
         wall = run.assessment().rounding_wall
         for cell, own in zip(group, run.assessment().cells, strict=True):
-            assessed[cell] = own
+            by_target.setdefault(cell.key.distribution, {})[cell] = own
             failures[cell] = in_order([*own.failures, Failure(Check.ROUNDING, detail=wall) if wall else None])
-    for target in runs[0].plan.targets:
-        on_target = {cell: own for cell, own in assessed.items() if cell.target is target}
-        for cell, failure in _contradictions(runs[0].plan, target, on_target).items():
+    for on_target in by_target.values():
+        for cell, failure in _contradictions(plan, on_target).items():
             failures[cell] = in_order([*failures[cell], failure])
     return [[_judgement(run, group, cell, failures) for cell in group] for run, group in zip(runs, cells, strict=True)]
 
 
-def _contradictions(plan: Plan, target: Target, assessed: dict[Cell, CellAssessment]) -> dict[Cell, Failure]:
+def _contradictions(plan: Plan, assessed: dict[Cell, CellAssessment]) -> dict[Cell, Failure]:
     """The cells that missed mass which another found. Known values are a better witness, where there are any."""
     cells = list(assessed)
+    target = cells[0].target
+    assert target is not None
     unknown = np.array([target.marginal(k) is None for k in range(target.dim)])
     if len(cells) < 2 or not unknown.any():
         return {}

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rwmh_cli.execution.group import GroupRun
-from rwmh_cli.execution.identity import CellKey
-from rwmh_cli.execution.plan import Plan, Stop
+from rwmh_cli.execution.plan import Group, Plan, Stop
 from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.pickling import pack, unpack
@@ -16,16 +15,20 @@ from rwmh_cli.results.pickling import pack, unpack
 if TYPE_CHECKING:
     import polars as pl
 
+TraceOf = Callable[[Group, float], str | None]  # the file of a group's draws at a scale
+
 
 @dataclass(frozen=True)
 class Tables:
     """A table that does not apply has its columns and no rows. An undefined value is null."""
 
-    summary: "pl.DataFrame"  # a row for each cell, in the cells' order
-    estimates: "pl.DataFrame"
-    tuning: "pl.DataFrame"
+    frames: "dict[str, pl.DataFrame]"  # by name, with their rows in the cells' order
     findings: list[str]
     warnings: list[str]
+
+    def __getattr__(self, name: str) -> "pl.DataFrame":
+        frames = vars(self).get("frames", {})  # there are none while it is being unpickled
+        return frames[name] if name in frames else object.__getattribute__(self, name)
 
 
 @dataclass(eq=False)
@@ -44,19 +47,16 @@ class Outcome:
 
     def __reduce__(self) -> tuple[Any, ...]:
         attributes = vars(self) | {"tables": self.tables, "tabulate": None}
-        return unpack, (type(self), pack(attributes, self.plan.definition))
+        return unpack, (type(self), pack(attributes, self.plan))
 
-    @property
-    def summary(self) -> "pl.DataFrame":
-        return self.tables.summary
+    def __getattr__(self, name: str) -> "pl.DataFrame":
+        """Each table by its name: `summary`, `estimates`, `tuning` and so on."""
+        if not name.startswith("_") and not hasattr(type(self), name) and name in _table_names():
+            return getattr(self.tables, name)
+        return object.__getattribute__(self, name)
 
-    @property
-    def estimates(self) -> "pl.DataFrame":
-        return self.tables.estimates
-
-    @property
-    def tuning(self) -> "pl.DataFrame":
-        return self.tables.tuning
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *_table_names()]
 
     @property
     def findings(self) -> list[str]:
@@ -69,26 +69,34 @@ class Outcome:
 
     @property
     def seed(self) -> int | None:
-        return None if self.plan.is_outside else self.plan.seed
+        """None for another sampler's draws, and where the seed is an axis."""
+        return None if self.plan.is_outside or "seed" in self.plan.axes else self.plan.seed
 
 
-def outcome_of(runs: list[GroupRun], trace_of: Callable[[CellKey], str | None] = lambda key: None) -> Outcome:
-    plan, cells = runs[0].plan, [_cells_of(run, trace_of) for run in runs]
+def _table_names() -> list[str]:
+    from rwmh_cli.results.tables import TABLES
+
+    return list(TABLES)
+
+
+def outcome_of(plan: Plan, runs: list[GroupRun], trace_of: TraceOf = lambda group, scale: None) -> Outcome:
+    cells = [_cells_of(run, trace_of) for run in runs]
 
     def tables() -> Tables:
         from rwmh_cli.results.tables import tabulate
 
-        return tabulate(runs, cells)
+        return tabulate(plan, runs, cells)
 
-    hit_limit = plan.open_ended and not all(run.state.converged for run in runs)
+    hit_limit = any(run.plan.open_ended and not run.state.converged for run in runs)
     outcome = Outcome(plan, [cell for own in cells for cell in own], tables, hit_limit)
-    if plan.stop is Stop.ESS and len(plan.proposals) > 1:
-        # Each family stopped on its own evidence, which another's may since have contradicted.
-        outcome.hit_limit |= not outcome.summary["trusted"].all()
+    stopped_by_ess = [run.plan.stop is Stop.ESS for run, own in zip(runs, cells, strict=True) for _ in own]
+    if any(stopped_by_ess) and len({run.group.key.distribution for run in runs}) < len(runs):
+        # Each group stopped on its own evidence, which another's on the same target may since have contradicted.
+        outcome.hit_limit |= not outcome.summary["trusted"].filter(stopped_by_ess).all()
     return outcome
 
 
-def _cells_of(run: GroupRun, trace_of: Callable[[CellKey], str | None]) -> list[Cell]:
+def _cells_of(run: GroupRun, trace_of: TraceOf) -> list[Cell]:
     state, chains = run.state, run.plan.chains
     rates = state.chains["accepted"].sum(axis=1) / (chains * state.chains.steps or float("nan"))
     return [
@@ -98,7 +106,7 @@ def _cells_of(run: GroupRun, trace_of: Callable[[CellKey], str | None]) -> list[
             run.iterations,
             run.group.target.column_names,
             stored=run.sink,
-            trace=trace_of(run.group.key.at(scale)),
+            trace=trace_of(run.group, scale),
             position=position,
             origin=run.origin,
             warmup=warmup,

@@ -4,16 +4,18 @@ import io
 import pickle
 from typing import Any
 
+from rwmh_cli.execution.plan import Plan
 from rwmh_cli.moves.families import FAMILIES, Family
-from rwmh_cli.targets.definition import Definition
 from rwmh_cli.targets.target import Target
 
 
-def pack(content: object, definition: Definition) -> bytes:
+def pack(content: object, plan: Plan) -> bytes:
+    definitions = {target: variant.definition for variant in plan.variants for target in variant.targets}
+
     class Pickler(pickle.Pickler):
         def reducer_override(self, value: object) -> Any:
             if isinstance(value, Target):
-                return definition.rebuild, (value.dim, value.column_names)
+                return definitions[value].rebuild, (value.dim, value.column_names)
             return (_family, (value.name,)) if isinstance(value, Family) else NotImplemented
 
     buffer = io.BytesIO()

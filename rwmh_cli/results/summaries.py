@@ -32,12 +32,18 @@ class CurveSummary:
     """One proposal on one target, over its scales."""
 
     points: list[CellSummary]  # by increasing scale
-    tuning: Row  # all None if the study has no tuning table
+    tuning: Row  # all None if the curve has no row in the tuning table
 
     @property
     def cell(self) -> Cell:
         """The first, for what they all share."""
         return self.points[0].cell
+
+    @property
+    def cell_near_peak(self) -> Cell:
+        return min(
+            (point.cell for point in self.points), key=lambda own: abs(own.scale - (self.tuning["best_scale"] or 0))
+        )
 
     @cached_property
     def trusted(self) -> NDArray[np.bool_]:
@@ -64,10 +70,11 @@ def cell_summaries(outcome: Outcome) -> list[CellSummary]:
 
 def curve_summaries(outcome: Outcome) -> list[CurveSummary]:
     """In the study's order, which is also that of the tuning table."""
-    groups = groupby(cell_summaries(outcome), key=lambda point: (point.cell.target, point.cell.proposal))
+    groups = groupby(cell_summaries(outcome), key=lambda point: point.cell.key.curve)
     curves = [sorted(points, key=lambda point: point.cell.scale) for _, points in groups]
-    rows = outcome.tuning.to_dicts() or [dict.fromkeys(outcome.tuning.columns) for _ in curves]
-    return [CurveSummary(points, row) for points, row in zip(curves, rows, strict=True)]
+    unread, empty = outcome.tuning.iter_rows(named=True), dict.fromkeys(outcome.tuning.columns)
+    has_row = [group.plan.reads_off_scales for group in outcome.plan.groups] or [False]  # outside draws have no group
+    return [CurveSummary(points, next(unread) if own else empty) for points, own in zip(curves, has_row, strict=True)]
 
 
 def marginal_of(cell: Cell, position: int) -> Marginal | None:

@@ -1,80 +1,45 @@
-"""The summary, estimates and tuning tables of a finished study."""
+"""The tables of a finished study. One entry in `TABLES` has a table computed, saved, loaded and offered by its name."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rwmh_cli.analysis.diagnostics import Diagnostics, judged_columns
+from rwmh_cli.config.labels import Label
 from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.execution.identity import CellKey
+from rwmh_cli.execution.plan import Plan
 from rwmh_cli.results import cautions, findings
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.curve import Curve, Row
 from rwmh_cli.results.judgement import judge
 from rwmh_cli.results.outcome import Tables
 
-_TYPES = {
-    **dict.fromkeys(("family", "parameter", "verdict", "trace"), pl.String),
-    **dict.fromkeys(("dim", "chains", "iterations"), pl.Int64),
-    "trusted": pl.Boolean,
-}
-COLUMNS = {
-    "summary": "family scale dim chains iterations acceptance acceptance_se esjd efficiency ess rhat verdict "
-    "exact_acceptance exact_esjd exact_efficiency trace trusted",
-    "estimates": "family scale dim parameter mean sd q05 q50 q95 mcse_mean ess_bulk ess_tail rhat "
-    "ess_mean ess_variance pareto_k",
-    "tuning": "family dim target_acc scale scale_low scale_high exact_scale efficiency "
-    "best_scale best_acceptance best_efficiency best_scale_low best_scale_high",
-}
+_OF_A_CELL, _OF_A_CURVE = CellKey.COLUMNS, ("family", "dim")
+_TYPES = {"": pl.Float64, "int": pl.Int64, "text": pl.String, "bool": pl.Boolean}
+_KEY_TYPES = {"family": pl.String, "scale": pl.Float64, "dim": pl.Int64}
+_LABEL_TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String}
 
 
-def schema(table: str) -> dict[str, Any]:
-    return {column: _TYPES.get(column, pl.Float64) for column in COLUMNS[table].split()}
+@dataclass(frozen=True)
+class Table:
+    """Its columns are the key's, its own, any others that its rows have, and then one for each varied key."""
+
+    keys: tuple[str, ...]
+    columns: str  # floats, unless a name ends in :int, :text or :bool
+    rows: Callable[[Curve], Iterable[tuple[CellKey, Row]]]  # each with the cell or the curve that it is about
 
 
-def frame(table: str, rows: list[Row]) -> pl.DataFrame:
-    columns = {name: [row.get(name) for row in rows] for name in schema(table)}
-    return pl.DataFrame({name: [None if v != v else v for v in own] for name, own in columns.items()}, schema(table))
-
-
-def tabulate(runs: list[GroupRun], cells: list[list[Cell]]) -> Tables:
-    curves = [Curve(*parts) for parts in zip(runs, cells, judge(runs, cells), strict=True)]
-    summary = [row for curve in curves for row in _summary_rows(curve)]
-    estimates = [
-        row
-        for curve in curves
-        for cell, judgement in zip(curve.cells, curve.judgements, strict=True)
-        if cell.stored
-        for row in estimate_rows(cell, judgement.assessed.diagnostics)
-    ]
-    tuning = [curve.tuning for curve in curves if curve.tuning]
-    tables = frame("summary", summary), frame("estimates", estimates), frame("tuning", tuning)
-    return Tables(*tables, findings.findings(curves), cautions.warnings(curves))
-
-
-def estimate_rows(cell: Cell, diagnostics: list[Diagnostics]) -> list[Row]:
-    key = cell.key.columns
-    return [key | {"parameter": name} | asdict(own) for name, own in zip(cell.names, diagnostics, strict=True)]
-
-
-def worst(diagnostics: list[Diagnostics]) -> Row:
-    """Undefined if any column's is."""
-    return {
-        "ess": float(np.min([own.ess_bulk for own in diagnostics])),
-        "rhat": float(np.max([own.rhat for own in diagnostics])),
-    }
-
-
-def _summary_rows(curve: Curve) -> Iterator[Row]:
+def _summary_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
     assessment = curve.run.assessment()
     columns = {"acceptance_se": assessment.acceptance.standard_errors, "esjd": assessment.esjd}
     columns |= {f"exact_{name}": values for name, values in curve.exact.items()}
     for cell, judgement in zip(curve.cells, curve.judgements, strict=True):
         diagnostics = judgement.assessed.diagnostics
-        yield {
-            **cell.key.columns,
+        row = {
             **{name: getattr(cell, name) for name in ("chains", "iterations", "acceptance")},
             **{name: float(values[cell.position]) for name, values in columns.items()},
             **worst([diagnostics[column] for column in judged_columns(diagnostics, cell.dim)]),
@@ -83,3 +48,83 @@ def _summary_rows(curve: Curve) -> Iterator[Row]:
             "trace": cell.trace,
             "trusted": judgement.trusted,
         }
+        yield cell.key, row
+
+
+def _estimates_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
+    for cell, judgement in zip(curve.cells, curve.judgements, strict=True):
+        if cell.stored:
+            yield from estimate_rows(cell, judgement.assessed.diagnostics)
+
+
+def _tuning_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
+    if curve.tuning:
+        yield curve.run.group.key, curve.tuning
+
+
+_ESTIMATES = "mean sd q05 q50 q95 mcse_mean ess_bulk ess_tail rhat ess_mean ess_variance pareto_k"
+
+TABLES = {
+    "summary": Table(
+        _OF_A_CELL,
+        "chains:int iterations:int acceptance acceptance_se esjd efficiency ess rhat verdict:text "
+        "exact_acceptance exact_esjd exact_efficiency trace:text trusted:bool",
+        _summary_rows,
+    ),
+    "estimates": Table(_OF_A_CELL, f"parameter:text {_ESTIMATES}", _estimates_rows),
+    "tuning": Table(
+        _OF_A_CURVE,
+        "target_acc scale scale_low scale_high exact_scale efficiency "
+        "best_scale best_acceptance best_efficiency best_scale_low best_scale_high",
+        _tuning_rows,
+    ),
+}
+
+
+def _own_types(table: Table) -> dict[str, Any]:
+    entries = (column.partition(":") for column in table.columns.split())
+    return {key: _KEY_TYPES[key] for key in table.keys} | {name: _TYPES[kind] for name, _, kind in entries}
+
+
+COLUMNS = {name: " ".join(_own_types(table)) for name, table in TABLES.items()}
+
+
+def schema(name: str, varied: Mapping[str, Label], found: Iterable[str]) -> dict[str, Any]:
+    """`varied` is that of any one variant. A varied key that the table has a column for already adds none."""
+    types = _own_types(TABLES[name])
+    types |= {column: pl.Float64 for column in found if column not in types and column not in varied}
+    return types | {key: _LABEL_TYPES[type(label)] for key, label in varied.items() if key not in types}
+
+
+def frame(name: str, keyed: Iterable[tuple[CellKey, Row]], varied: Mapping[str, Label]) -> pl.DataFrame:
+    own, keys = _own_types(TABLES[name]), TABLES[name].keys
+    rows = [
+        {column: value for column, value in key.columns.items() if column in keys or column not in own} | row
+        for key, row in keyed
+    ]
+    types = schema(name, varied, dict.fromkeys(column for row in rows for column in row))
+    columns = {column: [row.get(column) for row in rows] for column in types}
+    return pl.DataFrame({column: [None if v != v else v for v in values] for column, values in columns.items()}, types)
+
+
+def tabulate(plan: Plan, runs: list[GroupRun], cells: list[list[Cell]]) -> Tables:
+    curves = [Curve(plan, *parts) for parts in zip(runs, cells, judge(plan, runs, cells), strict=True)]
+    frames = {
+        name: frame(name, (row for curve in curves for row in table.rows(curve)), plan.varied)
+        for name, table in TABLES.items()
+    }
+    return Tables(frames, findings.findings(curves), cautions.warnings(curves))
+
+
+def estimate_rows(cell: Cell, diagnostics: list[Diagnostics]) -> Iterator[tuple[CellKey, Row]]:
+    columns = _ESTIMATES.split()
+    for name, own in zip(cell.names, diagnostics, strict=True):
+        yield cell.key, {"parameter": name} | {column: getattr(own, column) for column in columns}
+
+
+def worst(diagnostics: list[Diagnostics]) -> Row:
+    """Undefined if any column's is."""
+    return {
+        "ess": float(np.min([own.ess_bulk for own in diagnostics])),
+        "rhat": float(np.max([own.rhat for own in diagnostics])),
+    }

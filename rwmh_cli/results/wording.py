@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from rwmh_cli.execution.identity import axis_phrase
 from rwmh_cli.execution.plan import Plan
 from rwmh_cli.results.cell import Cell
 
@@ -33,16 +34,34 @@ def three_digits(value: float) -> str:
     return f"{float(f'{value:.3g}'):g}"
 
 
-def steps_name(plan: Plan, cell: Cell) -> str:
-    """The family, with the dimension where there are several."""
-    return f"{cell.family} steps, dim {cell.dim}" if len(plan.targets) > 1 else f"{cell.family} steps"
+def place_name(cell: Cell, axes: Iterable[str]) -> str:
+    """Where a cell lies on some of a study's axes."""
+    return ", ".join(axis_phrase(axis, cell.key.columns[axis]) for axis in axes)
 
 
-def cell_name(plan: Plan, cell: Cell, scale: float | None = None, digits: int = 4) -> str:
-    """The cell's scale, or another on its curve, under its symbol. With several curves, it says which."""
+def varied_axes(plan: Plan) -> list[str]:
+    """The axes other than the family and the dimension."""
+    return [axis for axis in plan.axes if axis not in ("family", "dim")]
+
+
+def steps_name(plan: Plan, cell: Cell, without: Sequence[str] = ()) -> str:
+    """What tells a cell's curve from the study's others. Unless something is varied, it starts with the family."""
+    axes = list(plan.axes) if varied_axes(plan) else dict.fromkeys(["family", *plan.axes])
+    return place_name(cell, (axis for axis in axes if axis not in without))
+
+
+def cell_name(plan: Plan, cell: Cell, scale: float | None = None, digits: int = 4, without: Sequence[str] = ()) -> str:
+    """The cell's scale, or another on its curve, under its symbol. With several curves, it says which.
+
+    `without` are the axes that the sentence has already named.
+    """
     assert cell.proposal is not None
-    if not cell.has_plain_steps:
-        return f"the tuned {steps_name(plan, cell)}"
-    rounded = float(f"{cell.scale if scale is None else scale:.{digits}g}")
-    name = f"{cell.proposal.family.symbol} = {rounded:g}"
-    return f"{name} ({steps_name(plan, cell)})" if len(plan.proposals) * len(plan.targets) > 1 else name
+    curve = steps_name(plan, cell, without)
+    if cell.has_plain_steps:
+        rounded = float(f"{cell.scale if scale is None else scale:.{digits}g}")
+        name = f"{cell.proposal.family.symbol} = {rounded:g}"
+    elif varied_axes(plan):
+        name = "the tuned steps"
+    else:
+        return f"the tuned {curve}"
+    return f"{name} ({curve})" if set(plan.axes) - set(without) else name

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rwmh_cli.execution.group import GroupState, blank_chains
-from rwmh_cli.execution.plan import Group, Plan
+from rwmh_cli.execution.plan import Group
 from rwmh_cli.store import checkpoint_1
 from rwmh_cli.store.files import Checksum, write_whole
 from rwmh_cli.store.folder import RunFolder
@@ -50,7 +50,7 @@ def write(folder: RunFolder, group: Group, saved: Saved) -> None:
     write_whole(folder.path / checkpoint_name(group), buffer.getvalue())
 
 
-def read(path: Path, plan: Plan, group: Group) -> Saved | str:
+def read(path: Path, group: Group) -> Saved | str:
     """What was saved or, if that cannot be gone on from, the reason."""
     try:
         with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
@@ -58,8 +58,8 @@ def read(path: Path, plan: Plan, group: Group) -> Saved | str:
         if "state" in entries:
             if problem := checkpoint_1.why_unusable(entries, group.target):
                 return problem
-            entries = checkpoint_1.converted(entries, plan, group.target)
-        chains = blank_chains(plan, group)
+            entries = checkpoint_1.converted(entries, group.plan, group.target)
+        chains = blank_chains(group.plan, group)
         chains.restore(_section(entries, "chains"))
         stage = next((kind(**own) for name, kind in _STAGES.items() if (own := _section(entries, name))), None)
         marks = {name: Checksum(*own) for name, own in entries["traces"].items()}

@@ -109,7 +109,7 @@ class RunFolder:
     @property
     def study_text(self) -> str:
         """The same for two runs only if their config and its files are."""
-        return json.dumps([self.manifest.get("config"), self.manifest.get("inputs")], sort_keys=True)
+        return json.dumps([self.manifest.get(key) for key in ("config", "variants", "inputs")], sort_keys=True)
 
     @property
     def stamp(self) -> object:

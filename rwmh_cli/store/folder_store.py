@@ -19,7 +19,7 @@ from rwmh_cli.store.recovery import recover
 from rwmh_cli.store.saving import save_run
 from rwmh_cli.store.trace_reader import with_stored_draws
 from rwmh_cli.store.trace_writer import TraceSink
-from rwmh_cli.store.traces import trace_name
+from rwmh_cli.store.traces import trace_name, trace_of
 
 SECONDS_WORTH_KEEPING = 10  # of sampling; a finished run that took less is cheap to make again
 
@@ -44,11 +44,11 @@ class FolderStore(Store):
         return self._recovered[group.index].state if group.index in self._recovered else None
 
     def open_sink(self, group: Group, engine: Engine, scales: Floats) -> TraceSink:
-        names = [trace_name(group.key.at(scale), self._plan.traces) for scale in scales.tolist()]
+        names = [trace_name(group.key.at(scale), group.plan.traces) for scale in scales.tolist()]
         marks, draws, halvings = dict.fromkeys(names, Checksum()), 0, 0
         if saved := self._recovered.get(group.index):
             marks, draws, halvings = marks | saved.marks, saved.state.draws, saved.state.halvings
-        self._sinks[group.index] = TraceSink(self._folder, self._plan, group, engine, marks, draws, halvings)
+        self._sinks[group.index] = TraceSink(self._folder, group.plan, group, engine, marks, draws, halvings)
         return self._sinks[group.index]
 
     def save(self, group: Group, state: GroupState) -> None:
@@ -71,7 +71,7 @@ class FolderStore(Store):
 
     def finish(self, runs: list[GroupRun], sampling: float, outdated: list[str]) -> Outcome:
         folder, plan = self._folder, self._plan
-        outcome = outcome_of(runs, lambda key: trace_name(key, plan.traces) if plan.keeps_draws else None)
+        outcome = outcome_of(plan, runs, trace_of)
         outcome.tables  # noqa: B018  A failure here must leave the earlier figures in place.
         folder.record(self.checksums())
         outcome.folder = folder.path

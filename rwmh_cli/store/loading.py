@@ -2,30 +2,33 @@
 
 import json
 import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rwmh_cli.arrays import Floats
+from rwmh_cli.config.labels import Label
 from rwmh_cli.config.starts import start_numbers
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.identity import CellKey
-from rwmh_cli.execution.plan import Origin, Plan, as_list, plan_from
+from rwmh_cli.execution.plan import Group, Origin, Plan, as_list, joined, plan_from
 from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome, Tables
-from rwmh_cli.results.tables import COLUMNS, frame, schema
+from rwmh_cli.results.tables import TABLES, frame, schema
 from rwmh_cli.store.folder import RunFolder, how_to_mend
-from rwmh_cli.store.manifest import input_hash
+from rwmh_cli.store.manifest import input_hash, variants_of
 from rwmh_cli.store.saving import PREVIEW, PROPOSAL
 from rwmh_cli.store.spreadsheet import from_text, with_names
 from rwmh_cli.store.trace_reader import column_names, with_stored_draws
-from rwmh_cli.store.traces import trace_name
+from rwmh_cli.store.traces import trace_of
 from rwmh_cli.targets.definition import Definition
+from rwmh_cli.targets.target import Target
 
-_MARKED = {f"{key}'" for key in CellKey.COLUMNS}  # in a preview, parameters that are named like its keys
-_NOT_IN_FORMAT_1 = {"trusted", "ess_mean", "ess_variance", "pareto_k", "best_scale_low", "best_scale_high"}
+Previews = dict[frozenset[tuple[str, Any]], pl.DataFrame]  # a cell's parameters, by the columns of its key
+
+_COLUMNS_IN_FORMAT_1 = {"summary": 16, "estimates": 13, "tuning": 11}  # later ones were added after these
 
 
 def load_run(folder: RunFolder) -> Outcome:
@@ -43,43 +46,75 @@ def load_run(folder: RunFolder) -> Outcome:
     if manifest["status"] != "finished" or "moving_to" in manifest:
         raise InputError(f"The run in {path} is not finished. Repeat its command with --resume.")
     try:
-        summary, estimates, tuning = (_read_table(folder, name) for name in COLUMNS)
-        previews = _read_previews(folder, summary)
-        plan = _stored_plan(folder, summary, estimates, previews)
-        cells = _cells(folder, plan, summary, [preview.to_numpy() for preview in previews])
+        plan, frames, cells = _read_run(folder)
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, pl.exceptions.PolarsError):  # format 1 has no checksums to say which
         raise InputError(f"A file in {path} was changed after the run wrote it. {how_to_mend(path)}") from None
-    tables = Tables(summary, estimates, tuning, manifest["findings"], manifest["warnings"])
+    tables = Tables(frames, manifest["findings"], manifest["warnings"])
     return Outcome(plan, cells, lambda: tables, manifest["hit_limit"], folder.path, folder.stamp)
 
 
+def _read_run(folder: RunFolder) -> tuple[Plan, dict[str, pl.DataFrame], list[Cell]]:
+    variants = variants_of(folder.manifest)
+    frames = {name: _read_table(folder, name, variants[0]["varied"]) for name in TABLES}
+    previews = _read_previews(folder, [*variants[0]["varied"]])
+    plan = _stored_plan(folder, variants, frames, previews)
+    return plan, frames, _cells(folder, plan, frames["summary"], previews)
+
+
 def _stored_plan(
-    folder: RunFolder, summary: pl.DataFrame, estimates: pl.DataFrame, previews: list[pl.DataFrame]
+    folder: RunFolder, variants: list[dict[str, Any]], frames: dict[str, pl.DataFrame], previews: Previews
 ) -> Plan:
-    config = folder.manifest["config"]
-    definition = Definition(config["target"], _read_data(folder), start_numbers(config["start"]))
-    scales = config["scales"]
-    if isinstance(scales, dict):  # a range
-        scales = sorted(set(summary["scale"]))
-    targets = []
-    for dim in as_list(config["dim"]):
-        row = summary["dim"].to_list().index(dim)
-        if previews:
-            records = [tuple(name[:-1] if name in _MARKED else name for name in previews[row].columns)]
-        else:
-            records = [tuple(estimates.filter(dim=dim)["parameter"].unique(maintain_order=True))]
-            if not folder.checksum("estimates.csv"):  # in format 1, so someone may have sorted it
-                records += filter(None, [column_names(folder.path / summary["trace"][row])])
-        targets.append(definition.rebuild(dim, *records))
-    return plan_from(
-        config,
-        definition=definition,
-        targets=tuple(targets),
-        proposals=tuple(map(_proposal, as_list(config["proposal"]))),
-        scales=() if isinstance(scales, str) else tuple(scales),
-    )
+    definitions: dict[str, Definition] = {}
+    targets: dict[tuple[Definition, int], Target] = {}
+    plans = []
+    for index, variant in enumerate(variants):
+        config, varied = variant["config"], variant["varied"]
+        hints = start_numbers(config["start"]) if "logpdf" in config["target"] else ()
+        if (which := json.dumps([config["target"], hints])) not in definitions:
+            definitions[which] = Definition(config["target"], _read_data(folder, config), hints)
+        definition, dims = definitions[which], as_list(config["dim"])
+        for dim in dims:
+            if (definition, dim) not in targets:
+                records = _recorded_names(folder, frames, previews, varied | {"dim": dim})
+                targets[definition, dim] = definition.rebuild(dim, *records)
+        plans.append(
+            plan_from(
+                config,
+                definition=definition,
+                targets=tuple(targets[definition, dim] for dim in dims),
+                proposals=tuple(map(_proposal, as_list(config["proposal"]))),
+                scales_by_dim={dim: _scales(folder, index, dim, frames["summary"]) for dim in dims},
+                varied=varied,
+                tag=variant["tag"],
+            )
+        )
+    return joined(plans)
+
+
+def _scales(folder: RunFolder, variant: int, dim: int, summary: pl.DataFrame) -> tuple[float, ...]:
+    if "scales" in folder.manifest:
+        return tuple(folder.manifest["scales"][variant][str(dim)])
+    given = folder.manifest["config"]["scales"]  # which are then the same for every group
+    if isinstance(given, dict):
+        return tuple(sorted(set(summary["scale"])))
+    return () if isinstance(given, str) else tuple(given)
+
+
+def _recorded_names(
+    folder: RunFolder, frames: dict[str, pl.DataFrame], previews: Previews, key: dict[str, Any]
+) -> list[tuple[str, ...]]:
+    """What the run's files call the columns of the cells with this part of a key."""
+    estimates = frames["estimates"].filter(**key)
+    if not len(estimates):
+        preview = next(own for columns, own in previews.items() if key.items() <= columns)
+        marked = {f"{name}'" for name in (*CellKey.COLUMNS, *key)}  # parameters that are named like a key
+        return [tuple(name[:-1] if name in marked else name for name in preview.columns)]
+    records = [tuple(estimates["parameter"].unique(maintain_order=True))]
+    if not folder.checksum("estimates.csv"):  # in format 1, so someone may have sorted it
+        records += filter(None, [column_names(folder.path / frames["summary"].filter(**key)["trace"][0])])
+    return records
 
 
 def _proposal(section: str | dict[str, Any]) -> Proposal:
@@ -87,38 +122,41 @@ def _proposal(section: str | dict[str, Any]) -> Proposal:
     return Proposal(FAMILIES[name], *shape)
 
 
-def _cells(folder: RunFolder, plan: Plan, summary: pl.DataFrame, previews: list[Floats]) -> list[Cell]:
+def _cells(folder: RunFolder, plan: Plan, summary: pl.DataFrame, previews: Previews) -> list[Cell]:
     rows, manifest = summary.to_dicts(), folder.manifest
-    keys = _keys(plan, summary)
-    tuned = as_list(json.loads(_read(folder, PROPOSAL))) if PROPOSAL in folder.files else None
-    # Format 1 recorded neither of these.
+    tuned = as_list(json.loads(_read(folder, PROPOSAL))) if PROPOSAL in folder.files else []
+    factors = iter([np.array(proposal["cholesky"]) for proposal in tuned])
+    # Format 1 recorded none of these.
     thins = manifest.get("thins") or [plan.thin] * len(rows)
     origins = manifest.get("origins") or [_format_1_origin(plan)] * len(rows)
+    evaluations = manifest.get("evaluations_an_iteration") or [1.0] * len(rows)
     cells = []
-    for index, (row, key, warmup) in enumerate(zip(rows, keys, manifest["warmups"], strict=True)):
-        assert key.target is not None
+    for index, (row, (group, key)) in enumerate(zip(rows, _keys(plan, summary), strict=True)):
         cell = Cell(
             key,
             row["chains"],
             row["iterations"],
-            key.target.column_names,
+            group.target.column_names,
             origin=Origin(origins[index]),
-            warmup=warmup,
+            warmup=manifest["warmups"][index],
             thin=thins[index],
             acceptance=math.nan if row["acceptance"] is None else row["acceptance"],
-            factor=np.array(tuned[index]["cholesky"]) if tuned else None,
-            preview=previews[index] if previews else None,
+            factor=next(factors, None) if group.plan.tunes else None,
+            preview=None if group.plan.keeps_draws else previews[frozenset(key.columns.items())].to_numpy(),
+            evaluations_an_iteration=evaluations[index],
         )
         cells.append(with_stored_draws(cell, folder, row["trace"]))
     return cells
 
 
-def _keys(plan: Plan, summary: pl.DataFrame) -> list[CellKey]:
+def _keys(plan: Plan, summary: pl.DataFrame) -> list[tuple[Group, CellKey]]:
     """The manifest and the other files go by the order of the rows, and in format 1 no checksum guards it."""
-    grids = summary["scale"].to_numpy().reshape(len(plan.groups), -1).tolist()
-    pairs = zip(plan.groups, grids, strict=True)
-    keys = [group.key.at(scale) for group, grid in pairs for scale in plan.scales or sorted(grid)]
-    expected = [(*key.columns.values(), trace_name(key, plan.traces) if plan.keeps_draws else None) for key in keys]
+    unread, keys, expected = iter(summary["scale"]), [], []
+    for group in plan.groups:
+        grid = list(islice(unread, group.plan.scale_count))
+        for scale in group.plan.scales or sorted(grid):
+            keys.append((group, group.key.at(scale)))
+            expected.append((group.key.family, scale, group.key.dim, trace_of(group, scale)))
     if summary.select(*CellKey.COLUMNS, "trace").rows() != expected:
         raise ValueError("the rows of summary.csv are out of order")
     return keys
@@ -140,9 +178,9 @@ def _read(folder: RunFolder, name: str) -> bytes:
     return (folder.path / name).read_bytes()
 
 
-def _read_data(folder: RunFolder) -> bytes:
+def _read_data(folder: RunFolder, config: dict[str, Any]) -> bytes:
     """It gives the parameters their names and order. A Python file is not run, so a change to that is harmless."""
-    name = folder.manifest["config"]["target"].get("data")
+    name = config["target"].get("data")
     if not isinstance(name, str):
         return b""
     content = (folder.path / name).read_bytes() if (folder.path / name).is_file() else b""
@@ -154,13 +192,15 @@ def _read_data(folder: RunFolder) -> bytes:
     return content
 
 
-def _read_table(folder: RunFolder, name: str) -> pl.DataFrame:
+def _read_table(folder: RunFolder, name: str, varied: dict[str, Label]) -> pl.DataFrame:
     """Columns that an earlier format lacks are empty."""
     if f"{name}.csv" not in folder.files:
-        return frame(name, [])
-    content, types = _read(folder, f"{name}.csv"), schema(name)
+        return frame(name, [], varied)
+    content = _read(folder, f"{name}.csv")
     headings = pl.read_csv(content, n_rows=0, infer_schema=False).columns
-    if set(types) - set(headings) - _NOT_IN_FORMAT_1:
+    is_vouched_for = folder.checksum(f"{name}.csv") is not None
+    types = schema(name, varied, headings if is_vouched_for else [])
+    if not is_vouched_for and set(list(types)[: _COLUMNS_IN_FORMAT_1[name]]) - set(headings):
         raise ValueError(f"{name}.csv has lost a column")
     table = pl.read_csv(content, schema_overrides={column: types[column] for column in headings if column in types})
     if name == "summary" and "trusted" not in headings:
@@ -169,10 +209,13 @@ def _read_table(folder: RunFolder, name: str) -> pl.DataFrame:
     return with_names(table.select(columns), from_text)
 
 
-def _read_previews(folder: RunFolder, summary: pl.DataFrame) -> list[pl.DataFrame]:
-    """One for each row of the summary, with that cell's parameters as its columns."""
+def _read_previews(folder: RunFolder, varied: list[str]) -> Previews:
     if PREVIEW not in folder.files:
-        return []
-    parts = pl.read_parquet(_read(folder, PREVIEW)).partition_by(*CellKey.COLUMNS, as_dict=True, include_key=False)
-    ordered = (parts[key].sort("iteration").drop("iteration") for key in summary.select(CellKey.COLUMNS).rows())
-    return [pl.DataFrame([column for column in part if not column.null_count()]) for part in ordered]
+        return {}
+    names = list(dict.fromkeys([*CellKey.COLUMNS, *varied]))
+    parts = pl.read_parquet(_read(folder, PREVIEW)).partition_by(*names, as_dict=True, include_key=False)
+    previews = {}
+    for values, part in parts.items():
+        columns = [column for column in part.sort("iteration").drop("iteration") if not column.null_count()]
+        previews[frozenset(zip(names, values, strict=True))] = pl.DataFrame(columns)
+    return previews

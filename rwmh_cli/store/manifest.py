@@ -24,6 +24,8 @@ _FORMS: dict[str, Any] = {
     "status": str,
     "moving_to": int,
     "config": {"target": dict, "iterations": int | str, "thin": int | str, "traces": str, "seed": int},
+    "variants": [{"varied": {str: int | float | str}, "tag": str, "config": dict}],
+    "as_given": dict,
     "question": str | None,
     "inputs": {str: str},
     "versions": {str: str},
@@ -37,6 +39,8 @@ _FORMS: dict[str, Any] = {
     "warmups": [int],
     "thins": [int],
     "origins": [str],
+    "scales": [{str: [int | float]}],
+    "evaluations_an_iteration": [int | float],
 }
 _OF_EVERY_RUN = ("status", "config", "question", "inputs", "versions", "cpu", "started")
 _OF_A_FINISHED_RUN = ("files", "timings", "findings", "warnings", "hit_limit", "iterations", "warmups")
@@ -54,6 +58,17 @@ def versions() -> dict[str, str]:
 
 def input_hash(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+def variants_of(manifest: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each has `varied`, `tag` and its whole `config`, of which a manifest stores what differs from the first."""
+    stored = manifest.get("variants") or [{"varied": {}, "tag": "", "config": {}}]
+    return [own | {"config": manifest["config"] | own["config"]} for own in stored]
+
+
+def written_config(manifest: dict[str, Any]) -> dict[str, Any]:
+    """What the run's config.yaml holds."""
+    return manifest.get("as_given", manifest["config"])
 
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:

@@ -3,33 +3,31 @@
 import json
 import platform
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rwmh_cli.compiler.jit import processor
 from rwmh_cli.config.reader import LARGEST_CONFIG
 from rwmh_cli.config.study import Study
-from rwmh_cli.config.targets import INPUTS_FOLDER
 from rwmh_cli.config.writer import config_text
 from rwmh_cli.errors import InputError
-from rwmh_cli.execution.cost import estimate_cost, trace_bytes
+from rwmh_cli.execution.cost import estimate_cost, most_trace_bytes
 from rwmh_cli.execution.plan import FIRST_CHECK, Plan
 from rwmh_cli.process.notices import notify, remark
 from rwmh_cli.store.checkpoint import checkpoint_name
 from rwmh_cli.store.files import Checksum, move, write_whole
 from rwmh_cli.store.folder import CONFIG, RunFolder, size_of_traces
 from rwmh_cli.store.folder_store import SECONDS_WORTH_KEEPING
-from rwmh_cli.store.manifest import FORMAT_VERSION, input_hash, versions
-from rwmh_cli.store.resuming import refuse_changes, stored_config
+from rwmh_cli.store.manifest import FORMAT_VERSION, input_hash, variants_of, versions, written_config
+from rwmh_cli.store.resuming import refuse_changes, study_entries
 from rwmh_cli.store.trace_writer import require_disk
-from rwmh_cli.store.traces import listed_name, trace_name
+from rwmh_cli.store.traces import listed_name, trace_of
 from rwmh_cli.targets.python import PythonDensity, PythonFile
 
 
 def check_disk(path: Path, plan: Plan, reusing: bool) -> None:
     """An open-ended run is checked again each time that it grows."""
-    iterations = plan.iterations or FIRST_CHECK
-    for_traces = sum(trace_bytes(plan, group, plan.draws_at_most(group.target, iterations)) for group in plan.groups)
+    for_traces = sum(most_trace_bytes(group, group.plan.iterations or FIRST_CHECK) for group in plan.groups)
     written = size_of_traces(path) if reusing else 0
     require_disk(path, plan, max(for_traces - written, 0), estimate_cost(plan).checkpoint_bytes)
 
@@ -42,25 +40,25 @@ def prepare_folder(
     `source` is the config's file, and `outputs` are the files that the run may write at its end.
     """
     stored, inputs = folder.manifest, study.inputs | _imported_files(plan)
-    asked = {"config": stored_config(study), "inputs": {name: input_hash(content) for name, content in inputs.items()}}
+    asked = study_entries(study) | {"inputs": {name: input_hash(content) for name, content in inputs.items()}}
     machine = {"versions": versions(), "cpu": f"{platform.machine()} {processor()[0]}"}
     # A config.yaml of format 1 has no comment, and going on from it should not lose the run's question.
     question = study.question or (stored.get("question") if resume else None)
-    text = config_text(asked["config"], question).encode()
+    text = config_text(written_config(asked), question).encode()
     if len(text) > LARGEST_CONFIG:
         raise InputError("The inline data is too large to store in a config. Put it in a CSV file, or use sample.")
 
     is_run = "config" in stored and stored["status"] != "discarded" and "moving_to" not in stored
-    same = is_run and all(json.dumps(stored[key]) == json.dumps(value) for key, value in (asked | machine).items())
+    same = is_run and _identity(stored) == _identity(asked | machine)
     # A Python target may read other files, so only the user can say that it is the same.
-    certain = same and plan.definition.form != "python"
+    certain = same and all(variant.definition.form != "python" for variant in plan.variants)
     valuable = is_run and (stored["status"] != "finished" or stored["timings"]["sampling"] > SECONDS_WORTH_KEEPING)
     going_on = is_run and not overwrite and (resume or (certain and valuable))
     # Without checksums, a file that someone has changed cannot be told from one that is cheap to make again.
     replaceable = certain and stored["format"] == FORMAT_VERSION
 
     if going_on:
-        refuse_changes(folder, plan, **asked)
+        refuse_changes(folder, plan, asked)
     folder.check_free([CONFIG, *inputs, *outputs, *_traces_known_ahead(plan), *map(checkpoint_name, plan.groups)])
     check_disk(folder.path, plan, reusing=going_on or overwrite or replaceable)
     folder.check_closed()
@@ -81,9 +79,14 @@ def prepare_folder(
     folder.write({CONFIG: text, **inputs})
 
 
+def _identity(manifest: dict[str, Any]) -> str:
+    """All that decides a run's draws."""
+    return json.dumps([variants_of(manifest), *(manifest[key] for key in ("inputs", "versions", "cpu"))])
+
+
 def _traces_known_ahead(plan: Plan) -> list[str]:
-    scales = plan.scales if plan.keeps_draws else ()
-    return [listed_name(trace_name(group.key.at(scale), plan.traces)) for group in plan.groups for scale in scales]
+    traces = (trace_of(group, scale) for group in plan.groups for scale in group.plan.scales)
+    return [listed_name(trace) for trace in traces if trace]
 
 
 def _go_on(folder: RunFolder, machine: dict[str, Any], resume: bool) -> None:
@@ -102,14 +105,18 @@ def _go_on(folder: RunFolder, machine: dict[str, Any], resume: bool) -> None:
 
 def _restore_config(earlier: Path, manifest: dict[str, Any], new_text: bytes) -> None:
     """The earlier run's config.yaml was edited into this study. It gets its own back, and the edit is kept too."""
-    original = config_text(manifest["config"], manifest["question"]).encode()
+    original = config_text(written_config(manifest), manifest["question"]).encode()
     if (earlier / CONFIG).read_bytes() not in (original, new_text):
         move(earlier / CONFIG, earlier / "config.edited.yaml")
     write_whole(earlier / CONFIG, original)
 
 
 def _imported_files(plan: Plan) -> dict[str, bytes]:
-    density = plan.targets[0].log_density
-    if not (isinstance(density, PythonDensity) and isinstance(density.source, PythonFile)):
-        return {}
-    return {f"{INPUTS_FOLDER}/{name}": content for name, content in density.source.neighbours().items()}
+    """Each goes beside the copy of the file that imports it."""
+    files: dict[str, bytes] = {}
+    for definition, target in {variant.definition: variant.targets[0] for variant in plan.variants}.items():
+        density = target.log_density
+        if isinstance(density, PythonDensity) and isinstance(density.source, PythonFile):
+            folder = PurePosixPath(definition.text.rpartition(":")[0]).parent
+            files |= {f"{folder}/{name}": content for name, content in density.source.neighbours().items()}
+    return files

@@ -29,7 +29,7 @@ def recover(folder: RunFolder, plan: Plan) -> dict[int, Saved]:
     recovered, is_older = {}, folder.manifest["format"] < FORMAT_VERSION
     for group in plan.groups:
         try:
-            if saved := _recover_group(folder, plan, group):
+            if saved := _recover_group(folder, group):
                 recovered[group.index] = saved
         except _Untrusted as fault:
             names = _files_of(folder, group)
@@ -50,10 +50,10 @@ def _files_of(folder: RunFolder, group: Group) -> list[str]:
     return [checkpoint_name(group), *filter(trace.fullmatch, folder.files)]
 
 
-def _recover_group(folder: RunFolder, plan: Plan, group: Group) -> Saved | None:
+def _recover_group(folder: RunFolder, group: Group) -> Saved | None:
     name, *listed = _files_of(folder, group)
     is_there = name in folder.files and (folder.path / name).exists()
-    saved = checkpoint.read(folder.path / name, plan, group) if is_there else None
+    saved = checkpoint.read(folder.path / name, group) if is_there else None
     if isinstance(saved, str):
         raise _Untrusted(name, saved)
     _set_aside_saved_copies(folder, listed)
@@ -61,7 +61,7 @@ def _recover_group(folder: RunFolder, plan: Plan, group: Group) -> Saved | None:
         if folder.is_changed(own):
             raise _Untrusted(own)
     if saved is None or not saved.marks:
-        _check_replaceable(folder, plan, group, listed)
+        _check_replaceable(folder, group, listed)
         if saved is None and folder.checksum(name):
             notify(f"{folder.shown / name} is missing, so {group.label} are sampled from the start.")
         return saved
@@ -69,7 +69,7 @@ def _recover_group(folder: RunFolder, plan: Plan, group: Group) -> Saved | None:
     if listed_name(halved_names(names, saved.state.halvings)[0]) in folder.files:
         take_up_halved(folder, group, names, saved.state.halvings)
     traces = zip(names, open_traces(folder, group, names), strict=True)
-    return Saved(saved.state, {own: _checked_mark(folder, plan, group, saved, own, trace) for own, trace in traces})
+    return Saved(saved.state, {own: _checked_mark(folder, group, saved, own, trace) for own, trace in traces})
 
 
 def _set_aside_saved_copies(folder: RunFolder, listed: list[str]) -> None:
@@ -80,28 +80,28 @@ def _set_aside_saved_copies(folder: RunFolder, listed: list[str]) -> None:
             notify(f"Moved {PurePosixPath(name).name} to {aside}. rwmh did not write it, and needs its name.")
 
 
-def _check_replaceable(folder: RunFolder, plan: Plan, group: Group, listed: list[str]) -> None:
+def _check_replaceable(folder: RunFolder, group: Group, listed: list[str]) -> None:
     """Traces that no checkpoint knows of are written anew. A run that was killed early leaves them with no checksum."""
-    layout = Layout(plan.chains, group.target.column_names)
+    layout = Layout(group.plan.chains, group.target.column_names)
     for name, trace in zip(listed, open_traces(folder, group, listed), strict=True):
         if folder.holds(name) and folder.checksum(name) is None:
             if folder.manifest["format"] < FORMAT_VERSION or trace.path.is_file():
                 raise _Untrusted(name, "has no checkpoint to go on from")
-            if not layout.fits(trace, plan.first_thin(group.target)):
+            if not layout.fits(trace, group.plan.first_thin(group.target)):
                 raise _Untrusted(name)
 
 
-def _checked_mark(folder: RunFolder, plan: Plan, group: Group, saved: Saved, name: str, trace: Trace) -> Checksum:
+def _checked_mark(folder: RunFolder, group: Group, saved: Saved, name: str, trace: Trace) -> Checksum:
     mark = saved.marks[name]
     if mark.length == 0:
         return Checksum()
     if not folder.holds(name):
         raise _Untrusted(name, "is missing")
-    found, layout = trace.mark_at(mark.length), Layout(plan.chains, group.target.column_names)
-    thin = plan.first_thin(group.target) << saved.state.halvings
+    found, layout = trace.mark_at(mark.length), Layout(group.plan.chains, group.target.column_names)
+    thin = group.plan.first_thin(group.target) << saved.state.halvings
     if mark.crc == NO_CRC:
         is_ours = found.length == mark.length and layout.fits(trace, thin)
-        is_ours = is_ours and _ends_a_row(trace, mark.length, saved.state.draws * plan.chains, layout)
+        is_ours = is_ours and _ends_a_row(trace, mark.length, saved.state.draws * group.plan.chains, layout)
     else:
         is_ours = found == mark
     if is_ours and folder.checksum(name) is None and _bytes_beyond(trace, mark):

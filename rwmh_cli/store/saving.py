@@ -15,25 +15,24 @@ from rwmh_cli.execution.plan import PREVIEW_STATES
 from rwmh_cli.process.notices import remark
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome
-from rwmh_cli.results.tables import COLUMNS
+from rwmh_cli.results.tables import TABLES
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.store.manifest import versions
 from rwmh_cli.store.spreadsheet import as_text, with_names
 
 PREVIEW, PROPOSAL = "preview.parquet", "proposal.json"
-RESULT_FILES = (*(f"{table}.csv" for table in COLUMNS), PREVIEW, PROPOSAL)
+RESULT_FILES = (*(f"{table}.csv" for table in TABLES), PREVIEW, PROPOSAL)
 
 
 def save_run(folder: RunFolder, outcome: Outcome, **entries: Any) -> None:
     """The manifest says `finished` only once every table is in place."""
-    cells, tables = outcome.cells, {name: getattr(outcome, name) for name in COLUMNS}
+    cells, tables = outcome.cells, outcome.tables.frames
     contents = {
         f"{name}.csv": with_names(own, as_text).write_csv().encode() for name, own in tables.items() if len(own)
     }
-    if cells[0].preview is not None:
-        contents[PREVIEW] = _preview(cells)
-    if cells[0].factor is not None:
-        proposals = [_proposal(cell) for cell in cells]
+    if previewed := [cell for cell in cells if cell.preview is not None]:
+        contents[PREVIEW] = _preview(previewed)
+    if proposals := [_proposal(cell) for cell in cells if cell.factor is not None]:
         contents[PROPOSAL] = json.dumps(proposals[0] if len(proposals) == 1 else proposals).encode() + b"\n"
     folder.write(contents)
     outcome.stamp = folder.stamp
@@ -45,8 +44,19 @@ def save_run(folder: RunFolder, outcome: Outcome, **entries: Any) -> None:
         thins=[cell.thin for cell in cells],
         findings=outcome.findings,
         warnings=outcome.warnings,
+        **_where_needed(outcome),
         **entries,
     )
+
+
+def _where_needed(outcome: Outcome) -> dict[str, Any]:
+    """The manifest's entries that most runs are loaded without."""
+    plan, entries = outcome.plan, dict[str, Any]()
+    if plan.varied or plan.scale_formulas or plan.scales_follow_dim:
+        entries["scales"] = [variant.scales_by_dim for variant in plan.variants]
+    if any(cell.evaluations_an_iteration != 1 for cell in outcome.cells):
+        entries["evaluations_an_iteration"] = [cell.evaluations_an_iteration for cell in outcome.cells]
+    return entries
 
 
 def save_diagnosis(path: Path, outcome: Outcome, sources: Sequence[Path], figures: list[str], overwrite: bool) -> None:

@@ -79,7 +79,7 @@ class TraceSink:
         self._rewind(marks)
 
     def expect(self, count: int) -> None:
-        require_disk(self._folder.path, self._plan, trace_bytes(self._plan, self._group, count - self._draws))
+        require_disk(self._folder.path, self._plan, trace_bytes(self._group, count - self._draws))
 
     def room(self, first: int, count: int) -> tuple[Floats, int]:
         return np.empty((self._lanes, count, len(self.rows))), first

@@ -16,6 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rwmh_cli.execution.identity import CellKey
+from rwmh_cli.execution.plan import Group
 from rwmh_cli.process.interrupts import Setback
 from rwmh_cli.store.files import (
     PARQUET_PARTS,
@@ -240,6 +241,11 @@ def changed_while_writing(path: Path) -> Setback:
 def trace_name(key: CellKey, kind: str) -> str:
     """Within the run's folder. Parquet traces are a folder."""
     return f"traces/{key.stem}.{kind}"
+
+
+def trace_of(group: Group, scale: float) -> str | None:
+    """None if the group keeps no draws."""
+    return trace_name(group.key.at(scale), group.plan.traces) if group.plan.keeps_draws else None
 
 
 def listed_name(trace: str) -> str:
