@@ -1,19 +1,30 @@
-"""Acceptance and efficiency against scale and, with several dimensions, how the best rate depends on them."""
+"""Acceptance and efficiency against scale and, where a quantity such as the dimension varies, the optima along it."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from rwmh_cli.figures.curves import CALLOUT_STRIP, Callout, StyledCurve, draw_callouts, styled_curves
+from rwmh_cli.execution.identity import changes_target
+from rwmh_cli.figures import along_axis
+from rwmh_cli.figures.curves import (
+    Callout,
+    StyledCurve,
+    callout_strip,
+    draw_callouts,
+    explain_curves,
+    set_quantity_axis,
+    styled_curves,
+)
+from rwmh_cli.figures.labels import axis_title
 from rwmh_cli.figures.panel_grid import PanelGrid
 from rwmh_cli.figures.reduction import HEADROOM, highest, padded, suits_log_axis
-from rwmh_cli.figures.selection import MEASURE_NAMES, mixing_measure
-from rwmh_cli.figures.style import CURVE_WIDTH, EXACT_LINE, FAINT, GUIDE_LINE, INK, MARKER_EDGE, MUTED, UNTRUSTED_POINTS
+from rwmh_cli.figures.selection import measure_label, mixing_measure, quantity_beside_scales, shows_axis, shows_scales
+from rwmh_cli.figures.style import CURVE_WIDTH, EXACT_LINE, FAINT, GUIDE_LINE, INK
 from rwmh_cli.figures.ticks import set_ticks
 from rwmh_cli.results.digits import significant
-from rwmh_cli.results.display import NOT_TRUSTED, peaks_by_jump
+from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.results.wording import listed, place_name
 
 _LIMITING_RATE = 0.234  # the best as the dimension grows (Roberts, Gelman and Gilks 1997)
 _PANEL_WIDTH, _PANEL_HEIGHT = 7.2, 2.7  # inches
@@ -25,12 +36,14 @@ _BY_JUMP = "†"
 
 
 def draw(outcome: Outcome) -> Figure | None:
-    if not len(outcome.tuning):
+    if shows_axis(outcome):
+        return along_axis.draw(outcome)
+    if not shows_scales(outcome):
         return None
-    curves = styled_curves(outcome)
+    plan, curves = outcome.plan, styled_curves(outcome)
     measure = mixing_measure(curves)
-    by_dimension = len({curve.cell.dim for curve in curves}) > 1
-    if by_dimension:
+    axis = quantity_beside_scales(plan)
+    if axis:
         width = min(max(_WIDTH_A_CURVE * len(curves), _NARROWEST_PANEL), _PANEL_WIDTH)
         grid = PanelGrid(outcome, 2, 2, width, _PANEL_HEIGHT)
     else:
@@ -38,39 +51,23 @@ def draw(outcome: Outcome) -> Figure | None:
     symbols = {curve.cell.proposal.family.symbol for curve in curves if curve.cell.proposal}
     label = f"Scale {symbols.pop()}" if len(symbols) == 1 else "Scale"
     rates = grid.panel(0, 0, label, "Acceptance rate")
-    mixing = grid.panel(1, 0, label, MEASURE_NAMES[measure].capitalize())
+    mixing = grid.panel(1, 0, label, measure_label(outcome, measure))
     mixing.sharex(rates)
-    _explain_curves(grid, curves)
+    explain_curves(grid, curves)
     _set_scale_axis(grid, rates, curves)
     for curve in curves:
         for column, axes in (("acceptance", rates), (measure, mixing)):
             scales, exact = curve.exact(column, log=axes.get_xscale() == "log")
             if np.isfinite(exact).any():
-                (grid.legend["Exact"],) = axes.plot(scales, exact, **EXACT_LINE)
+                heights = exact if axes is rates else exact / curve.cost_at(scales)
+                (grid.legend["Exact"],) = axes.plot(scales, heights, **EXACT_LINE)
     _draw_rates(grid, rates, curves)
-    _draw_mixing(grid, mixing, curves, measure, log=by_dimension and measure == "efficiency")
+    _draw_mixing(grid, mixing, curves, measure, log="dim" in plan.axes and measure == "efficiency")
     grid.notes.append("Bands on acceptance (often too thin to see): ± 2 standard errors.")
-    if by_dimension:
-        _draw_against_rate(grid, curves, measure)
-        _draw_best_rates(grid, curves, measure)
+    if axis:
+        _draw_against_rate(grid, curves, measure, by_dimension="dim" in plan.axes)
+        _draw_optima(grid, curves, measure, axis)
     return grid.finish()
-
-
-def _explain_curves(grid: PanelGrid, curves: list[StyledCurve]) -> None:
-    for curve in curves:
-        if curve.name or curve.trusted.any():
-            key = Line2D([], [], color=curve.colour, linewidth=CURVE_WIDTH, marker=curve.marker, **MARKER_EDGE)
-            grid.legend[curve.name or "Simulated"] = key
-    untrusted = np.concatenate([curve["scale"][~curve.trusted] for curve in curves])
-    if not len(untrusted):
-        return
-    colour = curves[0].colour if len(curves) == 1 else MUTED
-    grid.legend[NOT_TRUSTED.capitalize()] = Line2D([], [], color=colour, **UNTRUSTED_POINTS)
-    if (untrusted == 0).all():
-        grid.notes.append("Crosses: scale 0, where no chain moves.")
-    else:
-        share = f"{len(untrusted):,} of {len(grid.outcome.cells):,}"
-        grid.notes.append(f"Crosses: cells whose chains misrepresent the target ({share}).")
 
 
 def _set_scale_axis(grid: PanelGrid, axes: Axes, curves: list[StyledCurve]) -> None:
@@ -88,25 +85,27 @@ def _set_scale_axis(grid: PanelGrid, axes: Axes, curves: list[StyledCurve]) -> N
 
 
 def _draw_rates(grid: PanelGrid, axes: Axes, curves: list[StyledCurve]) -> None:
-    target_rate, crossings = curves[0].tuning["target_acc"], []
+    aims, crossings = sorted({curve.tuning["target_acc"] for curve in curves} - {None}), []
     for curve in curves:
         scales, rates, margins = curve["scale"], curve["acceptance"], 2 * curve["acceptance_se"]
         low, high = (rates - margins).clip(0), (rates + margins).clip(max=1)
         axes.fill_between(scales, low, high, where=curve.trusted.tolist(), color=curve.colour, alpha=0.25, linewidth=0)
         curve.plot(axes, scales, rates)
         if scale := curve.tuning["scale"]:
-            crossings.append(Callout(curve, scale, target_rate, significant(scale)))
-    below_strip = -_HIGHEST_RATE * CALLOUT_STRIP / (1 - CALLOUT_STRIP)
+            crossings.append(Callout(curve, scale, curve.tuning["target_acc"], significant(scale)))
+    below_strip = -_HIGHEST_RATE * callout_strip(grid) / (1 - callout_strip(grid))
     axes.set_ylim(below_strip if crossings else _LOWEST_RATE, _HIGHEST_RATE)
     axes.set_yticks(_RATE_TICKS)
-    if target_rate is None:
+    if not aims:
         return
-    grid.legend[f"Target rate {target_rate:g}"] = axes.axhline(target_rate, linestyle="--", **GUIDE_LINE)
-    draw_callouts(axes, crossings, grid.panel_width, on_top=False)
+    rates_text = listed([f"{aim:g}" for aim in aims], "or")
+    for aim in aims:
+        grid.legend[f"Target rate {rates_text}"] = axes.axhline(aim, linestyle="--", **GUIDE_LINE)
+    draw_callouts(grid, axes, crossings, on_top=False)
     if crossings:
-        grid.notes.append(f"Upper marks: scales with acceptance {target_rate:g}.")
+        grid.notes.append(f"Upper marks: scales with acceptance {rates_text}.")
     else:
-        grid.notes.append(f"The grid gives no scale with acceptance {target_rate:g}.")
+        grid.notes.append(f"The grid gives no scale with acceptance {rates_text}.")
     if 0 < len(crossings) < len(curves):
         grid.notes.append("An unmarked curve has none on its grid.")
 
@@ -114,13 +113,13 @@ def _draw_rates(grid: PanelGrid, axes: Axes, curves: list[StyledCurve]) -> None:
 def _draw_mixing(grid: PanelGrid, axes: Axes, curves: list[StyledCurve], measure: str, log: bool) -> None:
     peaks = []
     for curve in curves:
-        curve.plot(axes, curve["scale"], curve[measure])
+        curve.plot(axes, curve["scale"], curve.mixing(measure))
         if scale := curve.tuning["best_scale"]:
             height = curve.peak(measure)
             peaks.append(Callout(curve, scale, height, significant(scale) if height else significant(scale) + _BY_JUMP))
     heights = [peak.y for peak in peaks if peak.y]
     top = max([_top_of_lines(axes), *heights])
-    room = HEADROOM / (1 - CALLOUT_STRIP) if peaks else HEADROOM
+    room = HEADROOM / (1 - callout_strip(grid)) if peaks else HEADROOM
     if log:
         foot = min([top, *heights]) / 10  # a decade under the lowest peak
         axes.set_yscale("log", nonpositive="mask")
@@ -129,7 +128,7 @@ def _draw_mixing(grid: PanelGrid, axes: Axes, curves: list[StyledCurve], measure
     else:
         axes.set_ylim(0, top * room)
     with_intervals = [peak for peak in peaks if _draw_interval(axes, peak)]
-    draw_callouts(axes, peaks, grid.panel_width, on_top=True)
+    draw_callouts(grid, axes, peaks, on_top=True)
     if with_intervals:
         grid.notes.append("Lower marks: best scales, with 95% intervals if wider than the mark.")
     else:
@@ -164,36 +163,49 @@ def _top_of_lines(axes: Axes) -> float:
     return highest([np.ravel(line.get_ydata()) for line in axes.lines])
 
 
-def _draw_against_rate(grid: PanelGrid, curves: list[StyledCurve], measure: str) -> None:
+def _draw_against_rate(grid: PanelGrid, curves: list[StyledCurve], measure: str, by_dimension: bool) -> None:
     # The squared jump is a sum over coordinates, so it has its factor of the dimension already.
-    per_coordinate = measure == "efficiency"
-    axes = grid.panel(0, 1, "Acceptance rate", "Efficiency × dimension" if per_coordinate else "Mean squared jump")
+    per_coordinate = by_dimension and measure == "efficiency"
+    label = measure_label(grid.outcome, measure) + (" × dimension" if per_coordinate else "")
+    axes = grid.panel(0, 1, "Acceptance rate", label)
     for curve in curves:
         factor = curve.cell.dim if per_coordinate else 1
-        curve.plot(axes, curve["acceptance"], factor * curve[measure])
+        curve.plot(axes, curve["acceptance"], factor * curve.mixing(measure))
         if (rate := curve.tuning["best_acceptance"]) and (height := curve.peak(measure)):
             curve.mark(axes, rate, factor * height)
     axes.set(xlim=(0, 1), ylim=(0, HEADROOM * _top_of_lines(axes)))
-    axes.axvline(_LIMITING_RATE, linestyle="-.", **GUIDE_LINE)
+    if by_dimension:
+        axes.axvline(_LIMITING_RATE, linestyle="-.", **GUIDE_LINE)
 
 
-def _draw_best_rates(grid: PanelGrid, curves: list[StyledCurve], measure: str) -> None:
-    axes = grid.panel(1, 1, "Dimension", "Best acceptance rate")
-    curves = sorted(curves, key=lambda curve: curve.cell.dim)
-    for curve in curves:
-        if rate := curve.tuning["best_acceptance"]:
-            curve.mark(axes, curve.cell.dim, rate)
+def _draw_optima(grid: PanelGrid, curves: list[StyledCurve], measure: str, axis: str) -> None:
+    """Along the targets, how the best rate changes. Along rival steps, how well each does at its best."""
+    plan, of_rates = grid.outcome.plan, changes_target(axis)
+    label = "Best acceptance rate" if of_rates else f"Best {measure_label(grid.outcome, measure).lower()}"
+    axes = grid.panel(1, 1, axis_title(axis), label)
+    lines: dict[str, list[tuple[float, float, float]]] = {}
+    for curve in sorted(curves, key=lambda curve: curve.cell.key.columns[axis]):
+        place = curve.cell.key.columns[axis]
+        height = curve.tuning["best_acceptance"] if of_rates else curve.peak(measure)
+        if height:
+            curve.mark(axes, place, height)
             if not curve.peak(measure):
-                axes.annotate(_BY_JUMP, (curve.cell.dim, rate), (0, 7), textcoords="offset points", ha="center")
-    for family in dict.fromkeys(curve.cell.family for curve in curves):
-        own = [curve for curve in curves if curve.cell.family == family]
-        dims = [curve.cell.dim for curve in own]
-        rates = np.array([curve.tuning["best_acceptance"] for curve in own], float)
-        optima = [curve.cell.exact and curve.cell.exact.best() for curve in own]
-        axes.plot(dims, rates, color=FAINT, linewidth=CURVE_WIDTH)
-        axes.plot(dims, [optimum.acceptance if optimum else np.nan for optimum in optima], **EXACT_LINE)
-    axes.set_xscale("log")
-    set_ticks(axes.xaxis, whole=True)
-    axes.set_xlim(padded(curves[0].cell.dim, curves[-1].cell.dim, log=True))
-    axes.set_ylim(0, HEADROOM**2 * max(_top_of_lines(axes), 2 * _LIMITING_RATE))  # with room for a dagger
-    grid.legend[f"Limit {_LIMITING_RATE}"] = axes.axhline(_LIMITING_RATE, linestyle="-.", **GUIDE_LINE)
+                axes.annotate(_BY_JUMP, (place, height), (0, 7), textcoords="offset points", ha="center")
+        others = place_name(curve.cell, (other for other in plan.axes if other != axis))
+        lines.setdefault(others, []).append((place, height or np.nan, _exact_optimum(curve, measure, of_rates)))
+    for line in lines.values():
+        places, simulated, exact = zip(*line, strict=True)
+        axes.plot(places, simulated, color=FAINT, linewidth=CURVE_WIDTH)
+        axes.plot(places, exact, **EXACT_LINE)
+    set_quantity_axis(axes, plan.axes[axis])
+    top = max(_top_of_lines(axes), 2 * _LIMITING_RATE) if of_rates else _top_of_lines(axes)
+    axes.set_ylim(0, HEADROOM**2 * top)  # with room for a dagger
+    if axis == "dim":
+        grid.legend[f"Limit {_LIMITING_RATE}"] = axes.axhline(_LIMITING_RATE, linestyle="-.", **GUIDE_LINE)
+
+
+def _exact_optimum(curve: StyledCurve, measure: str, of_rates: bool) -> float:
+    best = curve.cell.exact and curve.cell.exact.best()
+    if best and of_rates:
+        return best.acceptance
+    return best.efficiency / curve.cost_at(best.scale) if best and measure == "efficiency" else np.nan

@@ -1,27 +1,37 @@
 """A curve as the acceptance figure draws it: its line, and marks whose scales are written along a panel's edge."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
+from matplotlib.lines import Line2D
 
 from rwmh_cli.arrays import Floats
+from rwmh_cli.config.labels import Label
 from rwmh_cli.figures.labels import curve_label
-from rwmh_cli.figures.panel_grid import fraction_along
-from rwmh_cli.figures.style import CURVE_COLOURS, CURVE_WIDTH, MARKER_EDGE, TEXT_SIZE, UNTRUSTED_POINTS
+from rwmh_cli.figures.page import em
+from rwmh_cli.figures.panel_grid import PanelGrid, fraction_along
+from rwmh_cli.figures.reduction import padded, suits_log_axis
+from rwmh_cli.figures.style import CURVE_COLOURS, CURVE_WIDTH, MARKER_EDGE, MUTED, TEXT_SIZE, UNTRUSTED_POINTS
 from rwmh_cli.figures.text import width_of
-from rwmh_cli.results.display import peaks_by_jump
+from rwmh_cli.figures.ticks import set_ticks
+from rwmh_cli.results.axes import costs_differ, is_numeric, leading_axis
+from rwmh_cli.results.display import NOT_TRUSTED, peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.summaries import CurveSummary, curve_summaries
+from rwmh_cli.results.wording import place_name
 
-CALLOUT_STRIP = 0.16  # the share of a panel's height that the labels and their leaders' bends take
+_STRIP_SHARE, _STRIP_EMS = 0.16, 2.6  # the least of a panel's height that the labels and their leaders' bends take
 _LEADER_END, _LABEL_MIDDLE = 0.62, 0.26  # from the panel's edge, as shares of that strip
 _LABEL_GAP = 0.12  # inches
 _ROOM_FOR_NAMES = 0.9  # of a panel's width; fuller, and labels would be pushed far from their marks
 _MARKERS = "osD^vPh*"
+_DASHES: tuple[Any, ...] = ("-", (0, (2.5, 1)), (0, (1, 1)), (0, (3, 1, 1, 1)))  # short, to fit a legend
 _MOST_DOTTED_POINTS = 15  # more dots would hide the line
 _DARKEST, _LIGHTEST = 0.15, 0.88  # of viridis, whose ends are lost against black lines and white paper
 
@@ -31,6 +41,19 @@ class StyledCurve(CurveSummary):
     name: str
     colour: str
     marker: str
+    by_cost: bool  # whether mixing is shown for an evaluation of the density
+    dashes: Any = "-"
+
+    @property
+    def costs(self) -> Floats:
+        """What each cell's efficiency or squared jump is divided by."""
+        return np.array([point.cell.evaluations_an_iteration if self.by_cost else 1 for point in self.points])
+
+    def mixing(self, column: str) -> Floats:
+        return self[column] / self.costs
+
+    def cost_at(self, scales: Floats | float) -> Any:
+        return np.interp(scales, self["scale"], self.costs)
 
     def plot(self, axes: Axes, x: Floats, y: Floats) -> None:
         """A line through the trusted cells, and a bare cross for each of the others."""
@@ -38,7 +61,8 @@ class StyledCurve(CurveSummary):
         known = np.pad(np.isfinite(x + sound), 1)
         isolated = known[1:-1] & ~known[:-2] & ~known[2:]  # these make no line
         dotted = isolated | (len(y) <= _MOST_DOTTED_POINTS)
-        axes.plot(x, sound, color=self.colour, linewidth=CURVE_WIDTH, marker="o", markersize=5, markevery=dotted)
+        (line,) = axes.plot(x, sound, color=self.colour, linewidth=CURVE_WIDTH, linestyle=self.dashes)
+        line.set(marker="o", markersize=5, markevery=dotted)
         if not self.trusted.all():
             axes.plot(x[~self.trusted], y[~self.trusted], color=self.colour, **UNTRUSTED_POINTS)
 
@@ -48,29 +72,75 @@ class StyledCurve(CurveSummary):
     def peak(self, measure: str) -> float | None:
         """The height at the best scale, if that is the peak of this measure."""
         if measure == "efficiency":
-            return self.tuning["best_efficiency"]
+            height = self.tuning["best_efficiency"]
+            return height and height / self.cost_at(self.tuning["best_scale"])
         if not peaks_by_jump(self.tuning):
             return None
         known = np.isfinite(self[measure])
-        return float(np.interp(self.tuning["best_scale"], self["scale"][known], self[measure][known]))
+        return float(np.interp(self.tuning["best_scale"], self["scale"][known], self.mixing(measure)[known]))
 
 
 def styled_curves(outcome: Outcome) -> list[StyledCurve]:
-    """Colour tells dimensions apart where there are several, else families. Markers always tell families apart."""
-    curves = curve_summaries(outcome)
-    families = list(dict.fromkeys(curve.cell.family for curve in curves))
-    dims = sorted({curve.cell.dim for curve in curves})
-    shades = colormaps["viridis"](np.linspace(_DARKEST, _LIGHTEST, len(dims)))
+    """Colour follows the study's leading axis. Markers, and with categories dashes too, tell the others apart."""
+    plan, by_cost = outcome.plan, costs_differ(outcome.cells)
+    # A tuned scale that multiplies a shape has no place among the others.
+    curves = [curve for curve in curve_summaries(outcome) if curve.cell.has_plain_steps]
+    if not plan.axes:
+        return [StyledCurve(curve.points, curve.tuning, "", *look(0), by_cost) for curve in curves]
+    axis = leading_axis(plan)
+    others = [other for other in plan.axes if other != axis]
+    kinds = list(dict.fromkeys(place_name(curve.cell, others) for curve in curves))
+    values = sorted(plan.axes[axis]) if is_numeric(plan, axis) else plan.axes[axis]
+    shades = colormaps["viridis"](np.linspace(_DARKEST, _LIGHTEST, len(values)))
     styled = []
     for curve in curves:
-        family = families.index(curve.cell.family)
-        if len(dims) > 1:
-            colour = to_hex(shades[dims.index(curve.cell.dim)])
+        position, kind = values.index(curve.cell.key.columns[axis]), kinds.index(place_name(curve.cell, others))
+        colour, marker, dashes = look(position)[0], look(kind)[1], "-"
+        if is_numeric(plan, axis):
+            colour = to_hex(shades[position])
+        elif others:
+            dashes = _DASHES[kind % len(_DASHES)]
         else:
-            colour = CURVE_COLOURS[family % len(CURVE_COLOURS)]
-        name = ", ".join(curve_label(outcome.plan, curve.cell))
-        styled.append(StyledCurve(curve.points, curve.tuning, name, colour, _MARKERS[family % len(_MARKERS)]))
+            marker = look(position)[1]
+        name = ", ".join(curve_label(plan, curve.cell))
+        styled.append(StyledCurve(curve.points, curve.tuning, name, colour, marker, by_cost, dashes))
     return styled
+
+
+def look(position: int) -> tuple[str, str]:
+    """A category's colour and marker."""
+    return CURVE_COLOURS[position % len(CURVE_COLOURS)], _MARKERS[position % len(_MARKERS)]
+
+
+def explain_curves(grid: PanelGrid, curves: list[StyledCurve]) -> None:
+    """In the legend and the caption."""
+    for curve in curves:
+        if curve.name or curve.trusted.any():
+            key = Line2D([], [], color=curve.colour, linewidth=CURVE_WIDTH, marker=curve.marker, **MARKER_EDGE)
+            key.set(linestyle=curve.dashes)
+            grid.legend[curve.name or "Simulated"] = key
+    if curves[0].by_cost:
+        grid.notes.append("Iterations differ in cost, so mixing is shown for an evaluation of the density.")
+    untrusted = {point.cell for curve in curves for point in curve.points if not point.trusted}
+    if not untrusted:
+        return
+    colour = curves[0].colour if len(curves) == 1 else MUTED
+    grid.legend[NOT_TRUSTED.capitalize()] = Line2D([], [], color=colour, **UNTRUSTED_POINTS)
+    if all(cell.scale == 0 for cell in untrusted):
+        grid.notes.append("Crosses: scale 0, where no chain moves.")
+    else:
+        share = f"{len(untrusted):,} of {len(grid.outcome.cells):,}"
+        grid.notes.append(f"Crosses: cells whose chains misrepresent the target ({share}).")
+
+
+def set_quantity_axis(axes: Axes, values: Sequence[Label]) -> None:
+    """For the values of a numeric axis of the study."""
+    places = np.unique(np.array(values, float))
+    log = bool(places[0] > 0) and suits_log_axis(places)
+    if log:
+        axes.set_xscale("log")
+    set_ticks(axes.xaxis, whole=isinstance(values[0], int))
+    axes.set_xlim(padded(places[0], places[-1], log))
 
 
 @dataclass(frozen=True)
@@ -81,9 +151,14 @@ class Callout:
     text: str
 
 
-def draw_callouts(axes: Axes, callouts: list[Callout], width: float, on_top: bool) -> None:
+def callout_strip(grid: PanelGrid) -> float:
+    """As a share of a panel's height."""
+    return max(_STRIP_SHARE, _STRIP_EMS * em() / grid.panel_height)
+
+
+def draw_callouts(grid: PanelGrid, axes: Axes, callouts: list[Callout], on_top: bool) -> None:
     """The panel's limits must be final. More labels than fit in its width are left to the table."""
-    callouts = sorted(callouts, key=lambda callout: callout.x)
+    callouts, width = sorted(callouts, key=lambda callout: callout.x), grid.panel_width
     for callout in callouts:
         if callout.y is not None:
             callout.curve.mark(axes, callout.x, callout.y)
@@ -93,7 +168,7 @@ def draw_callouts(axes: Axes, callouts: list[Callout], width: float, on_top: boo
     if _pitch(texts, width) * len(texts) > 1:
         return
     places = [fraction_along(axes.xaxis, callout.x) for callout in callouts]
-    depths = CALLOUT_STRIP * np.array([1, _LEADER_END, _LABEL_MIDDLE])
+    depths = callout_strip(grid) * np.array([1, _LEADER_END, _LABEL_MIDDLE])
     bend, end, middle = 1 - depths if on_top else depths
     labels = _spread_out(places, _pitch(texts, width))
     for callout, text, place, label in zip(callouts, texts, places, labels, strict=True):

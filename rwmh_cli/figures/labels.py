@@ -16,8 +16,14 @@ def axis_label(axis: str, value: Label) -> str:
     return str(value) if axis in ("family", "target") else axis_phrase(axis, value)
 
 
+def axis_title(axis: str) -> str:
+    return {"dim": "Dimension", "family": "Family", "target": "Target"}.get(axis, axis)
+
+
 def curve_label(plan: Plan, cell: Cell) -> list[str]:
     """Where the cell's curve lies on each of the study's axes."""
+    if "family" in plan.axes and "target" in plan.axes:  # either may be called normal
+        return [axis_phrase(axis, cell.key.columns[axis]) for axis in plan.axes]
     return [axis_label(axis, cell.key.columns[axis]) for axis in plan.axes]
 
 

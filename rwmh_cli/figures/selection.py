@@ -6,6 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from rwmh_cli.execution.plan import Plan
+from rwmh_cli.results.axes import costs_differ, is_numeric, leading_axis, repeats_steps
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.curve import FEWEST_EFFICIENCIES, Row
 from rwmh_cli.results.display import peaks_by_jump
@@ -79,7 +81,36 @@ def nearest_rate(points: list[CellSummary], rate: float) -> CellSummary:
 
 def most_efficient(points: list[CellSummary]) -> CellSummary:
     """A trusted cell if there is one. The squared jump decides where there is no efficiency."""
-    return max(points, key=lambda point: (point.trusted, point.row["efficiency"] or 0, point.row["esjd"] or 0))
+
+    def merit(point: CellSummary) -> tuple[bool, float, float]:
+        cost = point.cell.evaluations_an_iteration
+        return point.trusted, (point.row["efficiency"] or 0) / cost, (point.row["esjd"] or 0) / cost
+
+    return max(points, key=merit)
+
+
+def shows_scales(outcome: Outcome) -> bool:
+    """Whether the acceptance figure has the scale on its x axis."""
+    plan = outcome.plan
+    return len(outcome.tuning) > 0 and (len(outcome.cells) > len(plan.groups) or not plan.axes)
+
+
+def shows_axis(outcome: Outcome) -> bool:
+    """Whether it follows another of the study's axes. A few scales of a few families are left to the chains figure."""
+    plan = outcome.plan
+    is_few_scales = list(plan.axes) == ["family"] and len(outcome.cells) > len(plan.groups)
+    return bool(plan.axes) and not is_few_scales and not shows_scales(outcome)
+
+
+def quantity_beside_scales(plan: Plan) -> str | None:
+    """The numeric axis, if any, along which the acceptance figure follows the best scales."""
+    axis = leading_axis(plan) if plan.axes else None
+    return axis if axis and is_numeric(plan, axis) and not repeats_steps(axis) and axis != "target_acc" else None
+
+
+def measure_label(outcome: Outcome, measure: str) -> str:
+    per_evaluation = " for an evaluation" if costs_differ(outcome.cells) else ""
+    return MEASURE_NAMES[measure].capitalize() + per_evaluation
 
 
 def mixing_measure(curves: Sequence[CurveSummary]) -> str:

@@ -4,9 +4,18 @@ import base64
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from rwmh_cli.execution.identity import changes_target
 from rwmh_cli.figures import render_figures
 from rwmh_cli.figures.labels import cell_label, faults, performance
-from rwmh_cli.figures.selection import MEASURE_NAMES, mixing_measure, representative_cells, traced_quantities
+from rwmh_cli.figures.selection import (
+    MEASURE_NAMES,
+    mixing_measure,
+    quantity_beside_scales,
+    representative_cells,
+    shows_axis,
+    traced_quantities,
+)
+from rwmh_cli.results.axes import leading_axis
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.summaries import curve_summaries, marginal_of
 
@@ -37,7 +46,7 @@ def _chains(outcome: Outcome) -> tuple[str, str]:
     traced = traced_quantities(outcome, [summary.cell for summary in shown])
     phrases = [cell_label(outcome.plan, own.cell) + performance(own) + (faults(own) or ["ok"]) for own in shown]
     described = "; ".join(map(", ".join, phrases))
-    has_density = all(marginal_of(first, position) for position in traced)
+    has_density = all(marginal_of(own.cell, position) for own in shown for position in traced)
     curve = " under the true density" if has_density else ""
     sentences = [f"From the top: the trace, the histogram of the draws{curve}, and the autocorrelation."]
     if len(outcome.cells) > 1:
@@ -60,6 +69,10 @@ def _columns(shown: int, count: int, things: str) -> str:
 
 
 def _acceptance(outcome: Outcome) -> tuple[str, str]:
+    if shows_axis(outcome):
+        noun = _axis_noun(leading_axis(outcome.plan))
+        subject = f"The acceptance rate, and how well the chains mix, for each {noun}."
+        return f"{subject} The tables have the values.", f"{subject} A higher acceptance rate is not a better one."
     measure = f"the {MEASURE_NAMES[mixing_measure(curve_summaries(outcome))]}"
     sentences = [
         f"The acceptance rate (above) and {measure} (below) against the scale.",
@@ -69,12 +82,17 @@ def _acceptance(outcome: Outcome) -> tuple[str, str]:
     sentences.append("The lower panel marks each best scale." if has_best else "This grid shows no best scale.")
     if not outcome.summary["trusted"].all():
         sentences.append("A cross is a cell that is not trusted: however high it lies, it cannot be the best.")
-    if has_best and outcome.tuning["dim"].n_unique() > 1:
-        sentences.append("The panels on the right show how the best acceptance rate depends on the dimension.")
+    if has_best and (axis := quantity_beside_scales(outcome.plan)):
+        optimum = "acceptance rate" if changes_target(axis) else measure.removeprefix("the ")
+        sentences.append(f"The panels on the right show how the best {optimum} depends on the {_axis_noun(axis)}.")
     return (
         f"Curves of the acceptance rate and of {measure} against the scale. The tuning table has their key values.",
         " ".join(sentences),
     )
+
+
+def _axis_noun(axis: str) -> str:
+    return {"dim": "dimension", "family": "family", "target": "target"}.get(axis, f"value of {axis}")
 
 
 def _pairs(_: Outcome) -> tuple[str, str]:

@@ -21,7 +21,8 @@ def separating_axes(plan: Plan) -> list[str]:
 
 
 def is_numeric(plan: Plan, axis: str) -> bool:
-    return not isinstance(plan.axes[axis][0], str)
+    """Seeds are mere names."""
+    return axis != "seed" and not isinstance(plan.axes[axis][0], str)
 
 
 def leading_axis(plan: Plan) -> str:

@@ -99,7 +99,7 @@ def _rival_names(plan: Plan, rivals: list[Point]) -> dict[Point, str]:
     """Without what they all share."""
     apart = separating_axes(plan)
     axes = [axis for axis in plan.axes if axis not in apart]
-    if varied_axes(plan) and len({point.cell.key.curve for point in rivals}) == len(rivals):
+    if set(axes) & set(varied_axes(plan)) and len({point.cell.key.curve for point in rivals}) == len(rivals):
         return {point: place_name(point.cell, axes) for point in rivals}
     return {point: cell_name(plan, point.cell, without=apart) for point in rivals}
 
