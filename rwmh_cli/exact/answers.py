@@ -11,6 +11,7 @@ from rwmh_cli.arrays import Floats
 
 Curve = Callable[[Floats], Floats]
 
+TOLERANCE = 0.005  # an answer with a larger relative error is not given
 _CROSSING_ROUNDS, _CROSSING_POINTS = 4, 17  # each round narrows a bracket 16 times, until a line fits it
 _BRACKET_SLACK = 1e-9  # keeps a crossing inside its bracket through rounding
 _PEAK_ROUNDS, _PEAK_POINTS = 12, 7  # each round narrows a bracket three times
@@ -57,6 +58,10 @@ class Exact(ABC):
             low, high = scales[after - 1 : after + 1]
             scales = np.linspace(low * (1 - _BRACKET_SLACK), high * (1 + _BRACKET_SLACK), _CROSSING_POINTS)
         return float(low + (high - low) * (rates[after - 1] - acceptance) / (rates[after - 1] - rates[after]))
+
+    def never_mixes(self, scale: float = 1.0) -> bool:
+        """Whether the autocorrelation time of x is known to be infinite. Only an independent proposal's scale matters."""
+        return False
 
     @abstractmethod
     def acf(self, scale: float, lags: int) -> Floats | None:

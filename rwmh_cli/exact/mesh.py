@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -57,7 +58,9 @@ def log_density(marginal: Marginal, x: Floats) -> Floats:
     return np.where(values < np.inf, values, -np.inf)
 
 
-def build_mesh(marginal: Marginal) -> Mesh | None:
+@lru_cache(maxsize=8)
+@np.errstate(all="ignore")
+def mesh_of(marginal: Marginal) -> Mesh | None:
     """None if the intervals do not hold all the mass, or too many are needed."""
     quantiles = marginal.quantile(SEED_PROBABILITIES)
     low, median, high = quantiles[np.isin(SEED_PROBABILITIES, (0.1, 0.5, 0.9))].tolist()

@@ -6,16 +6,15 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.exact.answers import Best, Exact, maximise
+from rwmh_cli.exact.answers import TOLERANCE, Best, Exact, maximise
 from rwmh_cli.exact.galerkin import STEP_NODES, Galerkin
-from rwmh_cli.exact.mesh import Mesh, build_mesh
+from rwmh_cli.exact.mesh import mesh_of
 from rwmh_cli.exact.overlap import Overlap, build_overlap
 from rwmh_cli.exact.steps import step_moments, step_tail_index
 from rwmh_cli.moves.families import Proposal
 from rwmh_cli.targets.marginal import Marginal
 from rwmh_cli.targets.normalise import INDEX_MARGIN
 
-TOLERANCE = 0.005  # an answer with a larger relative error is not given
 VARIANCE_TOLERANCE = TOLERANCE / 5  # the mesh's own variance may use only a part of that
 MOST_GALERKIN_INTERVALS = 250  # the form's memory grows as their square, and its time as their cube
 SCALES_AT_ONCE, INTERVAL_PAIRS_AT_ONCE = 64, 80_000  # keep a batch's arrays to some tens of megabytes
@@ -37,7 +36,7 @@ def never_mixes(marginal: Marginal, proposal: Proposal) -> bool:
     Returning from x takes about x^k steps, with k the steps' tail index or 2 if that is less, so the target needs
     2 + k moments. Leaving a spike takes about p(x) steps, so p² has to be integrable.
     """
-    if (mesh := _mesh(marginal)) is None:
+    if (mesh := mesh_of(marginal)) is None:
         return False
     moments_needed = 2 + min(step_tail_index(proposal), 2)
     return not (mesh.tail_index > moments_needed + INDEX_MARGIN and mesh.spike_index > 0.5 + INDEX_MARGIN)
@@ -45,21 +44,15 @@ def never_mixes(marginal: Marginal, proposal: Proposal) -> bool:
 
 @lru_cache(maxsize=4)
 @np.errstate(all="ignore")
-def _mesh(marginal: Marginal) -> Mesh | None:
-    return build_mesh(marginal)
-
-
-@lru_cache(maxsize=4)
-@np.errstate(all="ignore")
 def _overlap(marginal: Marginal) -> Overlap | None:
-    mesh = _mesh(marginal)
+    mesh = mesh_of(marginal)
     return build_overlap(mesh) if mesh else None
 
 
 @lru_cache(maxsize=2)
 @np.errstate(all="ignore")
 def _galerkin(marginal: Marginal) -> Galerkin | None:
-    mesh, overlap = _mesh(marginal), _overlap(marginal)
+    mesh, overlap = mesh_of(marginal), _overlap(marginal)
     if mesh is None or overlap is None or not marginal.variance or len(mesh.lengths) > MOST_GALERKIN_INTERVALS:
         return None
     galerkin = Galerkin(mesh, overlap.edges)
@@ -85,6 +78,9 @@ class _OneDimension(Exact):
         fine = galerkin.autocorrelations(form, lags, coarse=False)
         coarse = galerkin.autocorrelations(rough_form, lags, coarse=True)
         return fine / fine[0] if abs(fine - coarse).max() <= TOLERANCE else None
+
+    def never_mixes(self, scale: float = 1.0) -> bool:
+        return never_mixes(self._marginal, self._proposal)
 
     def best(self) -> Best | None:
         return self._best
@@ -116,7 +112,7 @@ class _OneDimension(Exact):
         return self._integrate_overlap(scales, squared=False)
 
     def _esjd(self, scales: Floats) -> Floats:
-        mesh = _mesh(self._marginal)
+        mesh = mesh_of(self._marginal)
         if mesh and mesh.tail_index + step_tail_index(self._proposal) < 2 + INDEX_MARGIN:
             return np.full(len(scales), math.nan)
         return self._integrate_overlap(scales, squared=True)
@@ -126,7 +122,7 @@ class _OneDimension(Exact):
         return np.where(errors <= TOLERANCE, values, math.nan)
 
     def _search_scales(self) -> Floats:
-        mesh = _mesh(self._marginal)
+        mesh = mesh_of(self._marginal)
         return mesh.width * ACCEPTANCE_GRID if mesh else np.empty(0)
 
     def _integrate_overlap(self, scales: Floats, squared: bool) -> Floats:
