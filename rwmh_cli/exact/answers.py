@@ -60,7 +60,7 @@ class Exact(ABC):
         return float(low + (high - low) * (rates[after - 1] - acceptance) / (rates[after - 1] - rates[after]))
 
     def never_mixes(self, scale: float = 1.0) -> bool:
-        """Whether the autocorrelation time of x is known to be infinite. Only an independent proposal's scale matters."""
+        """Whether the autocorrelation time of x is known to be infinite. For a walk, the scale does not matter."""
         return False
 
     @abstractmethod

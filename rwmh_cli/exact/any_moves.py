@@ -65,7 +65,11 @@ class AnyMoves(Exact):
         peaks = np.flatnonzero((inner >= values[:-2]) & (inner >= values[2:]) & (inner > RIVAL_SHARE * values.max()))
         best = None
         for peak in peaks:
-            if best and inner[peak] < best.efficiency * (1 + TOLERANCE) and inner[peak] < values[peak] * (1 + TOLERANCE):
+            if (
+                best
+                and inner[peak] < best.efficiency * (1 + TOLERANCE)
+                and inner[peak] < values[peak] * (1 + TOLERANCE)
+            ):
                 continue
             scale = np.array(maximise(self.efficiency, scales[peak], scales[peak + 2]))
             found = Best(float(scale), float(self.acceptance(scale)), float(self.efficiency(scale)))
@@ -156,7 +160,7 @@ class AnyMoves(Exact):
             return knots, np.empty(0), False
 
         marks = survey.quantiles(shares, TAIL_SHARES)
-        low, high = survey.quantiles(survey.shares(np.zeros(1)) if survey.shares(np.zeros(1)) is not None else shares, TAIL_SHARES[:1])
+        low, high = survey.quantiles(survey.masses, TAIL_SHARES[:1])
         low, high = min(low, marks.min()), max(high, marks.max())
         knots = knots[max(np.searchsorted(knots, low, side="right") - 1, 0) : np.searchsorted(knots, high) + 1]
         knots = np.union1d(knots, np.r_[min(low, knots[0]), max(high, knots[-1])])

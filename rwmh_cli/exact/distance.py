@@ -20,7 +20,8 @@ from rwmh_cli.exact.mesh import log_density
 from rwmh_cli.exact.survey import Survey, survey_of
 
 AGREEMENT = 0.01  # between two grids, for a value to be known to 2%
-NEGLIGIBLE = 1e-6  # a smaller distance is given as 0
+NEGLIGIBLE = 1e-5  # a smaller distance is given as 0
+FAINT = 1e-3  # a smaller one is not worth a finer grid
 GRID_SIZES = (72, 108, 162, 243, 364, 546)  # each with less than half the error of the one before
 STENCIL = 5  # nodes that share a proposal
 ORDER = 2  # Gauss nodes in a piece
@@ -30,7 +31,7 @@ UNDERFLOW = 1e-100  # smaller chances are dropped, because products of them are 
 
 
 class Distance:
-    """From one start at one scale. Each value is NaN unless it is known to 2%, or to be under a millionth."""
+    """From one start at one scale. Each value is NaN unless it is known to 2%, or to be negligible."""
 
     def __init__(self, cycle: Cycle | None, scale: float, start: float) -> None:
         self._cycle, self._scale, self._start = cycle, scale, start
@@ -47,8 +48,7 @@ class Distance:
             agreed = abs(fine - coarse) <= AGREEMENT * fine
             answers[agreed] = fine[agreed]
             answers[np.maximum(fine, coarse) < NEGLIGIBLE] = 0
-            # The last few digits on the way down to nothing are not worth a finer grid.
-            if not (np.isnan(answers) & ~(fine < math.sqrt(NEGLIGIBLE))).any():
+            if not (np.isnan(answers) & ~(fine < FAINT)).any():
                 break
         return answers
 
@@ -82,7 +82,7 @@ class _GridChain:
 
     def __init__(self, kernels: list[Kernel], survey: Survey, nodes: Floats, start: Floats) -> None:
         self._survey, self._nodes = survey, nodes
-        moves = (sum(_changes(own, nodes, start) for own in kernel.tries()) for kernel in kernels)
+        moves = (np.sum([_changes(own, nodes, start) for own in kernel.tries()], axis=0) for kernel in kernels)
         self._doublings = [reduce(_in_turn, moves)]
         self._start = np.append(np.zeros(len(nodes)), 1.0)
 
@@ -90,8 +90,7 @@ class _GridChain:
     def stationary(self) -> Floats | None:
         """The grid's own equilibrium, or None if that is not the target."""
         nodes, changes = self._nodes, self._doublings[0][:-1, :-1]
-        masses = np.exp(self._survey.log_masses).sum(axis=1)
-        below = np.interp((nodes[:-1] + nodes[1:]) / 2, self._survey.knots[1:], masses.cumsum())
+        below = np.interp((nodes[:-1] + nodes[1:]) / 2, self._survey.knots[1:], self._survey.masses.cumsum())
         # One balance equation follows from the others, and gives way to the total.
         heaviest = np.diff(below).argmax()
         equations = changes.T / abs(changes).max()

@@ -19,6 +19,7 @@ from rwmh_cli.exact.survey import Function
 from rwmh_cli.targets.marginal import Marginal
 
 EDGE_REACHES = np.array([0.5, 1, 2, 4])  # in steps from a jump or a bound, within which the chain feels it
+BESIDE, LEAST_JUMP = 1e-4, 0.05  # a change of log density across this share of an interval is a jump
 LEAST_MASS = 1e-290  # a function with less is left out of the basis
 
 
@@ -35,7 +36,10 @@ class Projection:
     def __init__(self, target: Marginal, free: FreeScale, knots: Floats, jumps: Floats, degree: int) -> None:
         self._target, self._free, self._knots, self._terms = target, free, knots, degree + 1
         bounds = [bound for bound in (target.lower, target.upper) if math.isfinite(bound)]
-        self._edges = np.append(jumps, bounds)
+        # The density may jump too, at a landmark or beside a gap.
+        inset = BESIDE * np.minimum(np.diff(knots)[:-1], np.diff(knots)[1:])
+        before, after = log_density(target, knots[1:-1] + np.stack([-inset, inset]))
+        self._edges = np.concatenate([jumps, bounds, knots[1:-1][abs(after - before) > LEAST_JUMP]])
         self._x, self._masses = self._quadrature(knots, 2 * ORDER)
         self._powers = self._powers_at(self._x)
 

@@ -25,7 +25,7 @@ SMOOTH_SHARE = 1e-4  # a change that bisection shrinks to this share is no jump
 MOST_JUMPS = 2000  # any more are left to the halving of intervals
 MOST_ROUNDS, MOST_KNOTS = 50, 20_000  # of halving
 PANEL_TOLERANCE = 1e-9  # of the whole integral
-MOST_ERROR = 1e-4  # of an integral, for it to be given; rough estimates of error need the margin below 0.5%
+MOST_ERROR = 2e-4  # of an integral, for it to be given; rough estimates of error need the margin below 0.5%
 CANCELLED = 1e-7  # a mean that is a smaller share of the mean size is 0
 
 
@@ -37,6 +37,11 @@ class Survey:
     x: Floats  # (interval, Gauss node)
     log_masses: Floats  # (interval, Gauss node)
     fringe: NDArray[np.bool_]
+
+    @property
+    def masses(self) -> Floats:
+        """Of the intervals."""
+        return np.exp(self.log_masses).sum(axis=1)
 
     def shares(self, log_factor: Floats) -> Floats | None:
         """Each interval's share of the integral of a factor times the density, or None if that does not converge."""
@@ -152,6 +157,7 @@ def _jumps(function: Function, survey: Survey) -> Floats:
     # The second term is the function's own rounding.
     least = SMOOTH_SHARE * abs(at_high - at_low) + CANCELLED * np.minimum(abs(at_low), abs(at_high))
     least[np.diff(grid) < FINEST * abs(low) / JUMP_PROBES] = np.inf
+    least = np.maximum(least, np.finfo(float).tiny / FINEST)
     for _ in range(JUMP_ROUNDS):
         is_open = abs(at_high - at_low) > least
         low, high, at_low, at_high, least = (own[is_open] for own in (low, high, at_low, at_high, least))

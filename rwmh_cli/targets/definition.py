@@ -4,8 +4,8 @@ Nothing here checks a config's keys or limits, so that a change to those cannot 
 """
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any
@@ -20,6 +20,7 @@ from rwmh_cli.process.notices import notify
 from rwmh_cli.readers.data import Stated, Table
 from rwmh_cli.readers.fields import DECIMAL_MARKS, folded
 from rwmh_cli.targets.formula import formula_target
+from rwmh_cli.targets.marginal import Marginal
 from rwmh_cli.targets.model import Declaration, model_target, python_target
 from rwmh_cli.targets.named import NAMED_TARGETS
 from rwmh_cli.targets.python import PythonDensity
@@ -56,13 +57,14 @@ class Definition:
         text = source or Text(self.text, self.form)
         if self.form == "logpdf":
             return formula_target(text, *_bounds(section), dim or 1, self.hints[:_MOST_HINTS])
-        return model_target(
+        target = model_target(
             text,
             _declarations(section["parameters"]),
             (lambda wanted: self._table(wanted, finished=source is None)) if "data" in section else None,
             {name: tuple(columns) for name, columns in section.get("columns", {}).items()},
             tuple(section.get("report", ())),
         )
+        return _with_marginal(target) if target.dim == 1 else target
 
     def rebuild(self, dim: int, *records: tuple[str, ...]) -> Target:
         """A finished run's target or, failing that, one with no density.
@@ -112,6 +114,18 @@ def name_and_label(column: str) -> tuple[str, str | None]:
     """('m', 'a') for m[a], and no label for a scalar."""
     name, bracket, label = column.removesuffix("]").partition("[")
     return (name, label) if bracket and column.endswith("]") else (column, None)
+
+
+def _with_marginal(target: Target) -> Target:
+    """It is worked out when first asked for. It gives no exact draws, so no chain's start depends on it."""
+
+    @cache
+    def marginal(_: int) -> Marginal | None:
+        from rwmh_cli.targets.posterior import posterior_marginal
+
+        return posterior_marginal(target.log_density, target.parameters[0].lower, target.parameters[0].upper)
+
+    return replace(target, marginal=marginal)
 
 
 def _no_density(*_: object) -> None:
