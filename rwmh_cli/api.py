@@ -14,6 +14,8 @@ from rwmh_cli.execution.cost import estimate_cost, require_memory
 from rwmh_cli.execution.group import check_starts
 from rwmh_cli.execution.plan import Plan, make_plan
 from rwmh_cli.execution.runner import Store, open_executor, run_groups
+from rwmh_cli.figures import FIGURE_NAMES, draw_figures, render_figures
+from rwmh_cli.figures.options import AS_THEY_COME, FigureOptions, figure_options
 from rwmh_cli.process import interrupts
 from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.progress import Progress, is_interactive
@@ -33,11 +35,25 @@ PathLike = str | os.PathLike[str]
 class Result(Outcome):
     """A study's cells, tables and figures. The tables are computed on first use."""
 
-    def figures(self) -> "dict[str, Figure]":
-        """New matplotlib figures, by the names of their files, to show or restyle."""
-        from rwmh_cli.figures import draw_figures
+    def figures(
+        self,
+        *,
+        width: float | None = None,
+        caption: bool = True,
+        parameters: str | Sequence[str] | None = None,
+        first: int | None = None,
+    ) -> "dict[str, Figure]":
+        """New matplotlib figures, by the names of their files, to show or restyle.
 
-        return draw_figures(self)
+        `width` is in inches. `parameters` names scalars, vectors or elements, and `first` counts iterations.
+        """
+        return draw_figures(self, figure_options(width, caption, parameters, first))
+
+    def table(self, format: str = "markdown") -> str:
+        """The table that the command prints, with its caption, as "latex" or "markdown"."""
+        from rwmh_cli.results.markup import marked_up_table
+
+        return marked_up_table(self, format, "format")
 
     def _repr_html_(self) -> str:
         from rwmh_cli.report import notebook_html
@@ -147,17 +163,17 @@ def diagnose_draws(
     return result
 
 
-def write_figures(result: Result, formats: Sequence[str], progress: bool | None) -> list[str]:
+def write_figures(
+    result: Result, formats: Sequence[str], progress: bool | None, options: FigureOptions = AS_THEY_COME
+) -> list[str]:
     """Draws a result's figures into its folder. Gives any warnings."""
     if not formats:
         return []
-    from rwmh_cli.figures import render_figures
-
     assert result.folder is not None
     with _progress(progress).shown() as shown:
         shown.update("Drawing figures")
         try:
-            files, notes = render_figures(result, formats)
+            files, notes = render_figures(result, formats, options)
         except InputError:
             raise
         except Exception as error:
@@ -185,8 +201,6 @@ def _write_into(result: Result, files: dict[str, bytes]) -> None:
 
 
 def _figure_files(formats: Sequence[str]) -> list[str]:
-    from rwmh_cli.figures import FIGURE_NAMES
-
     return [f"{name}.{ending}" for name in FIGURE_NAMES for ending in formats]
 
 

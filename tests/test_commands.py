@@ -27,6 +27,15 @@ def test_the_textbook_example():
     assert after.pop("chains.pdf").startswith(b"%PDF") and after == before
 
 
+def test_a_figure_and_a_table_for_a_paper():
+    result = run({"title": "δ_1 " * 30, "dim": 3, "scales": 1, "iterations": 200, "seed": 1, "figures": "none"}, "o")
+    rwmh("plot", "o", "--format", "svg", "--width", "3.4", "--no-caption", "--parameters", "x[3]", "--first", "1e2")
+    picture = Path("o/chains.svg").read_text(encoding="utf-8")
+    assert 'width="244.8pt"' in picture and "<!-- x[3] -->" in picture and "<!-- 100 -->" in picture
+    assert not any(text in picture for text in ("x[1]", "Target:", "<!-- 200 -->"))
+    assert rwmh("table", "o", "--format", "latex").stdout == result.table("latex") + "\n"
+
+
 def test_a_sweep_from_flags_alone():
     done = rwmh("sweep", "--family", "cauchy", "--target-acc", "0.25")
     assert pl.read_csv("outputs/sweep_cauchy/tuning.csv")["scale"][0] == pytest.approx(3.5104, rel=0.005)
@@ -72,6 +81,7 @@ def test_several_configs_are_all_checked_first():
         (("sweep", "--target-acc", "25"), "--target-acc: target_acc: must be a rate between 0 and 1"),
         (("sweep", "--set", "chains"), "KEY=VALUE"),
         (("plot", "."), "no run.json"),
+        (("plot", ".", "--width", "85"), "--width must be a number of inches from 2 to 30"),
         (("new", "ex64"), "Did you mean 'ex6_4'?"),
     ],
 )

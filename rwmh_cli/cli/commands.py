@@ -1,6 +1,5 @@
 """The commands and their flags. Each imports what it needs, so that help and errors come quickly."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from rwmh_cli.errors import InputError
+from rwmh_cli.figures.options import figure_options, split_names
 from rwmh_cli.process.notices import on_remark
 from rwmh_cli.version import __version__
 
@@ -21,12 +21,6 @@ def _formats(typed: list[str] | None) -> list[str]:
     if unknown := set(endings) - {"png", "pdf", "svg"}:
         raise InputError(f"--format must be png, pdf or svg, or several with commas. Found '{unknown.pop()}'.")
     return list(dict.fromkeys(endings))
-
-
-def _column_names(typed: list[str] | None) -> list[str]:
-    """A comma inside brackets belongs to a name, as in Sigma[1,2]."""
-    names = [name.strip() for item in typed or () for name in re.findall(r"(?:\([^)]*\)|\[[^\]]*\]|[^,])+", item)]
-    return list(filter(None, names))
 
 
 app = typer.Typer(
@@ -133,16 +127,43 @@ def sweep(
     )
 
 
-@app.command(epilog=_examples("rwmh plot outputs/ex6_4 --format pdf"))
-def plot(folder: Folder, formats: Formats = None) -> None:
+@app.command(
+    epilog=_examples(
+        "rwmh plot outputs/ex6_4 --format pdf --width 3.4 --no-caption",
+        "rwmh plot outputs/eight_schools --parameters 'mu,tau,theta[1]' --first 500",
+    )
+)
+def plot(
+    folder: Folder,
+    formats: Formats = None,
+    width: Annotated[str | None, Option(metavar="INCHES", help="Every figure's width; a column is about 3.4.")] = None,
+    no_caption: Annotated[bool, Option("--no-caption", help="Leaves out the title and the caption.")] = False,
+    parameters: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The scalars, vectors or elements to show.")
+    ] = None,
+    first: Annotated[str | None, Option(metavar="N", help="Shows only the first N iterations.")] = None,
+) -> None:
     """Redraw a finished run's figures, without sampling."""
     from rwmh_cli import api
     from rwmh_cli.cli import terminal
 
+    options = figure_options(width, not no_caption, parameters or None, first, prefix="--")
     result = api.load(folder)
     endings = _formats(formats) or result.plan.figures or ["png"]
-    terminal.warn(api.write_figures(result, endings, progress=True))
+    terminal.warn(api.write_figures(result, endings, progress=True, options=options))
     terminal.show_files(folder, endings)
+
+
+@app.command(epilog=_examples("rwmh table outputs/ex6_4 --format latex > table.tex"))
+def table(
+    folder: Folder,
+    markup: Annotated[str, Option("--format", metavar="F", help="latex or markdown.")] = "markdown",
+) -> None:
+    """Print a finished run's table as LaTeX or Markdown."""
+    from rwmh_cli import api
+    from rwmh_cli.results.markup import marked_up_table
+
+    print(marked_up_table(api.load(folder), markup, "--format"))
 
 
 @app.command(epilog=_examples("rwmh report outputs/ex6_14c"))
@@ -182,7 +203,7 @@ def diagnose(
     mark = DECIMAL_MARKS.get(decimal.lower(), decimal) if decimal else ""
     if mark not in ("", *DECIMAL_MARKS.values()):
         raise InputError(f"--decimal must be point or comma. Found '{decimal}'.")
-    found = with_patterns_noted(read_draws(files, chain, _column_names(ignore), mark))
+    found = with_patterns_noted(read_draws(files, chain, split_names(ignore or ()), mark))
     on_remark.set(terminal.teller(quiet))
     result = api.diagnose_draws(found, files, out, endings, overwrite)
     terminal.finish(result, endings, as_json, quiet)

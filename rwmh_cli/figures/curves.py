@@ -18,6 +18,8 @@ from rwmh_cli.figures.page import em
 from rwmh_cli.figures.panel_grid import PanelGrid, fraction_along
 from rwmh_cli.figures.reduction import padded, suits_log_axis
 from rwmh_cli.figures.style import CURVE_COLOURS, CURVE_WIDTH, MARKER_EDGE, MUTED, TEXT_SIZE, UNTRUSTED_POINTS
+from rwmh_cli.figures.fonts import points
+from rwmh_cli.figures.surround import detail_size
 from rwmh_cli.figures.text import width_of
 from rwmh_cli.figures.ticks import set_ticks
 from rwmh_cli.results.axes import costs_differ, is_numeric, leading_axis
@@ -28,7 +30,7 @@ from rwmh_cli.results.wording import place_name
 
 _STRIP_SHARE, _STRIP_EMS = 0.16, 2.6  # the least of a panel's height that the labels and their leaders' bends take
 _LEADER_END, _LABEL_MIDDLE = 0.62, 0.26  # from the panel's edge, as shares of that strip
-_LABEL_GAP = 0.12  # inches
+_LABEL_GAP_EMS = 0.5
 _ROOM_FOR_NAMES = 0.9  # of a panel's width; fuller, and labels would be pushed far from their marks
 _MARKERS = "osD^vPh*"
 _DASHES: tuple[Any, ...] = ("-", (0, (2.5, 1)), (0, (1, 1)), (0, (3, 1, 1, 1)))  # short, to fit a legend
@@ -175,12 +177,12 @@ def draw_callouts(grid: PanelGrid, axes: Axes, callouts: list[Callout], on_top: 
         foot = 0 if callout.y is None else fraction_along(axes.yaxis, callout.y)
         (leader,) = axes.plot([place, place, label], [foot, bend, end], ":", transform=axes.transAxes, linewidth=0.9)
         leader.set(color=callout.curve.colour, marker=callout.curve.marker, markevery=[2], markersize=4.5)
-        axes.text(label, middle, text, transform=axes.transAxes, ha="center", va="center")
+        axes.text(label, middle, text, transform=axes.transAxes, ha="center", va="center", size=points(detail_size()))
 
 
 def _pitch(texts: list[str], width: float) -> float:
     """The share of the width that each label needs."""
-    return max((width_of(text, TEXT_SIZE) + _LABEL_GAP for text in texts), default=0) / width
+    return max((width_of(text, detail_size()) + _LABEL_GAP_EMS * em() for text in texts), default=0) / width
 
 
 def _spread_out(places: list[float], pitch: float) -> list[float]:
