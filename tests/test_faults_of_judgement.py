@@ -5,14 +5,14 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from support import FAULTS, REPOSITORY
+from hard_cases import HARD
+from support import FAULTS
 
 from rwmh_cli import sample
 from rwmh_cli.analysis.diagnostics import diagnose
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.results.diagnose import outside_cell, tabulate_outside
 
-HARD = REPOSITORY / "tests" / "hard"
 pytestmark = pytest.mark.filterwarnings("ignore:.*stopped at its limit")
 
 
