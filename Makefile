@@ -23,8 +23,9 @@ lint: .venv-lint/installed
 	.venv-lint/bin/lint-imports
 
 # ONLY=targets runs the quick part. RWMH_REFERENCE, the folder of outside data, adds the reference posteriors.
+# SEEDS=5 shortens `modes` and `evaluations`, and CASES=FOLDER gives `modes` other hard posteriors.
 bench: .venv-bench/installed
-	.venv-bench/bin/python benchmarks/run.py $(ONLY:%=--only %)
+	.venv-bench/bin/python benchmarks/run.py $(ONLY:%=--only %) $(SEEDS:%=--seeds %) $(CASES:%=--cases %)
 
 docs-figures: figures
 	cp outputs/ex6_4/chains.png docs/images/ex6_4.png

@@ -8,7 +8,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-PARTS = ("targets", "sampler", "commands", "models", "long_runs")
+PARTS = ("targets", "sampler", "commands", "models", "modes", "evaluations", "long_runs")
 PACKAGES = (
     "rwmh",
     "numpy",
@@ -33,13 +33,17 @@ def main():
         default=os.environ.get("RWMH_REFERENCE") or None,
         help="the folder of outside data; by default, RWMH_REFERENCE",
     )
+    parser.add_argument("--seeds", type=int, help="how many runs of each posterior, in `modes` and `evaluations`")
+    parser.add_argument("--cases", type=Path, help="a folder like benchmarks/hard, for `modes` to run instead")
     options = parser.parse_args()
     reference = options.reference and options.reference.resolve()
     sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))  # the reference models and a real cluster
 
     import commands
+    import evaluations
     import long_runs
     import models
+    import modes
     import peers
     import sampler
     import targets
@@ -55,6 +59,8 @@ def main():
             "sampler": sampler.main,
             "commands": lambda: commands.main(scratch),
             "models": lambda: models.main(scratch, reference),
+            "modes": lambda: modes.main(options.cases, options.seeds),
+            "evaluations": lambda: evaluations.main(reference, options.seeds),
             "long_runs": lambda: long_runs.main(scratch),
         }
         for name in options.only or PARTS:
