@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -109,14 +110,23 @@ def load(folder: PathLike) -> Result:
 
 def checked_plan(study: Study) -> Plan:
     """Refuses, before anything is written, a study that is too large, or whose target must not or cannot be sampled."""
+    plan = _affordable_plan(study)
+    for variant in plan.variants:
+        _check_target(variant)
+    return plan
+
+
+def _affordable_plan(study: Study) -> Plan:
     plan = make_plan(study)
     require_memory(estimate_cost(plan).memory_bytes, "Use fewer chains, scales or dimensions in one study.")
-    for target in dict.fromkeys(variant.targets[0] for variant in plan.variants):
-        if target.refusal:
-            raise InputError(target.refusal)
-        if isinstance(target.log_density, PythonDensity):
-            target.log_density.function  # noqa: B018
     return plan
+
+
+def _check_target(variant: Plan) -> None:
+    if refusal := variant.targets[0].refusal:
+        raise InputError(refusal)
+    if isinstance(density := variant.targets[0].log_density, PythonDensity):
+        density.function  # noqa: B018
 
 
 def run_study(
@@ -130,7 +140,7 @@ def run_study(
 ) -> Result:
     """Samples into a folder and writes its tables. The figures come after, so that their failure loses nothing."""
     from rwmh_cli.store.folder_store import sample_into
-    from rwmh_cli.store.preparing import check_disk, prepare_folder
+    from rwmh_cli.store.preparing import check_disk, imported_files, prepare_folder
     from rwmh_cli.store.saving import RESULT_FILES
 
     if resume and overwrite:
@@ -139,12 +149,14 @@ def run_study(
         raise InputError("A run's folder cannot hold a function. Give 'file.py:function' as python, or use sample.")
     # Paths are fixed before any of the user's code runs, since it may change the working directory.
     folder, source = RunFolder(path), Path(study.source).resolve() if study.source else None
-    plan = checked_plan(study)
+    plan = _affordable_plan(study)
     outputs, outdated = [*RESULT_FILES, *_figure_files(plan.figures)], [REPORT, *_figure_files(("png", "pdf", "svg"))]
     check_disk(folder.path, plan, reusing=True)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
         for variant in plan.variants:
+            _check_target(variant)
             check_starts(variant, executor)
+            study = replace(study, inputs=study.inputs | imported_files(variant))
         interrupts.check()
         prepare = partial(prepare_folder, folder, study, plan, source, outputs, resume, overwrite)
         return _as_result(sample_into(folder, plan, executor, shown.update, prepare, outdated))

@@ -108,6 +108,16 @@ def test_files_of_one_name_are_kept_apart_and_the_folder_runs_by_itself():
     assert contents("again") == contents("out")
 
 
+def test_each_python_target_is_stored_with_the_modules_beside_it():
+    for folder, precision in (("a", 1), ("b", 100)):
+        write(f"{folder}/beside.py", f"PRECISION = {precision}")
+        write(f"{folder}/m.py", "import beside\ndef f(x):\n    return -beside.PRECISION * x**2 / 2")
+    result = run(SHORT | {"target": [{"python": "a/m.py:f"}, {"python": "b/m.py:f"}]}, "out")
+    assert result.summary["acceptance"][1] < 0.2 < result.summary["acceptance"][0]
+    run("out/config.yaml", "again")
+    assert contents("again") == contents("out")
+
+
 def test_a_variant_on_the_same_target_is_a_witness():
     target = {"parameters": ["m"], "model": "target += log_sum_exp(-(m - 30)^2, -(m + 30)^2)"}
     result = sample(**SHORT | {"iterations": 4000}, target=target, vary={"start": [-30, 30]})

@@ -105,7 +105,7 @@ def shows_axis(outcome: Outcome) -> bool:
 def quantity_beside_scales(plan: Plan) -> str | None:
     """The numeric axis, if any, along which the acceptance figure follows the best scales."""
     axis = leading_axis(plan) if plan.axes else None
-    return axis if axis and is_numeric(plan, axis) and not repeats_steps(axis) and axis != "target_acc" else None
+    return axis if axis and is_numeric(plan, axis) and not repeats_steps(plan, axis) else None
 
 
 def measure_label(outcome: Outcome, measure: str) -> str:

@@ -11,13 +11,15 @@ from rwmh_cli.results.wording import place_name
 _OF_THE_RUN = ("seed", "iterations", "chains", "min_ess", "start", "warmup", "thin", "traces", "expect")
 
 
-def repeats_steps(axis: str) -> bool:
+def repeats_steps(plan: Plan, axis: str) -> bool:
+    if axis == "target_acc":  # unless it is tuned toward, it is only read off the grid
+        return not any(variant.tunes for variant in plan.variants)
     return axis.partition(".")[0] in _OF_THE_RUN
 
 
 def separating_axes(plan: Plan) -> list[str]:
     """Cells that differ on one of these are no rivals: they have other targets, or the same steps once more."""
-    return [axis for axis in plan.axes if changes_target(axis) or repeats_steps(axis)]
+    return [axis for axis in plan.axes if changes_target(axis) or repeats_steps(plan, axis)]
 
 
 def is_numeric(plan: Plan, axis: str) -> bool:
@@ -29,7 +31,7 @@ def leading_axis(plan: Plan) -> str:
     """The one that a figure follows: a quantity before categories, and a mere repetition last."""
 
     def rank(axis: str) -> tuple[bool, bool, bool, int]:
-        return repeats_steps(axis), not is_numeric(plan, axis), axis == "family", -len(plan.axes[axis])
+        return repeats_steps(plan, axis), not is_numeric(plan, axis), axis == "family", -len(plan.axes[axis])
 
     return min(plan.axes, key=rank)
 

@@ -152,7 +152,7 @@ def _trends(plan: Plan, points: list[Point], axis: str, by_cost: bool) -> Iterat
     """Along an axis whose values are no rivals."""
     by_cell = {point.cell: point for point in points}
     lines = lines_along(plan, by_cell, axis)
-    if len(lines) > _MOST_LINES_TOLD or not (repeats_steps(axis) or is_numeric(plan, axis)):
+    if len(lines) > _MOST_LINES_TOLD or not (repeats_steps(plan, axis) or is_numeric(plan, axis)):
         return
     measure = "efficiency for an evaluation" if by_cost else "efficiency"
     for where, cells in lines.items():
@@ -161,7 +161,7 @@ def _trends(plan: Plan, points: list[Point], axis: str, by_cost: bool) -> Iterat
             continue
         low, *_, high = sorted(measured, key=lambda point: point.efficiency)
         least, most = (three_digits(1 / _price(point, by_cost)) for point in (low, high))
-        if repeats_steps(axis):
+        if repeats_steps(plan, axis):
             clause = (
                 f"{measure} runs from {least} to {most} over the values of {axis}. That key does not choose the "
                 "steps, so no value is named the best."
@@ -194,7 +194,7 @@ def compare_peaks(curves: list[Curve]) -> Iterator[str]:
         yield _BY_EVALUATIONS
     contests = _contests(plan, sorted(bests, key=lambda point: -_peak_height(point)))
     apart = separating_axes(plan)
-    if len(contests) > 1 and len(apart) == 1 and is_numeric(plan, apart[0]) and not repeats_steps(apart[0]):
+    if len(contests) > 1 and len(apart) == 1 and is_numeric(plan, apart[0]) and not repeats_steps(plan, apart[0]):
         yield _trend_of_peaks([rivals[0] for rivals in contests.values()], apart[0], by_cost)
         return
     for where in list(_contests(plan, bests))[:_MOST_CONTESTS_TOLD]:

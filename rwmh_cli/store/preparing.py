@@ -39,7 +39,7 @@ def prepare_folder(
 
     `source` is the config's file, and `outputs` are the files that the run may write at its end.
     """
-    stored, inputs = folder.manifest, study.inputs | _imported_files(plan)
+    stored, inputs = folder.manifest, study.inputs
     asked = study_entries(study) | {"inputs": {name: input_hash(content) for name, content in inputs.items()}}
     machine = {"versions": versions(), "cpu": f"{platform.machine()} {processor()[0]}"}
     # A config.yaml of format 1 has no comment, and going on from it should not lose the run's question.
@@ -111,12 +111,10 @@ def _restore_config(earlier: Path, manifest: dict[str, Any], new_text: bytes) ->
     write_whole(earlier / CONFIG, original)
 
 
-def _imported_files(plan: Plan) -> dict[str, bytes]:
-    """Each goes beside the copy of the file that imports it."""
-    files: dict[str, bytes] = {}
-    for definition, target in {variant.definition: variant.targets[0] for variant in plan.variants}.items():
-        density = target.log_density
-        if isinstance(density, PythonDensity) and isinstance(density.source, PythonFile):
-            folder = PurePosixPath(definition.text.rpartition(":")[0]).parent
-            files |= {f"{folder}/{name}": content for name, content in density.source.neighbours().items()}
-    return files
+def imported_files(variant: Plan) -> dict[str, bytes]:
+    """Each goes beside the copy of the file that imports it. They are known until another target's file is loaded."""
+    density = variant.targets[0].log_density
+    if not (isinstance(density, PythonDensity) and isinstance(density.source, PythonFile)):
+        return {}
+    folder = PurePosixPath(variant.definition.text.rpartition(":")[0]).parent
+    return {f"{folder}/{name}": content for name, content in density.source.neighbours().items()}
