@@ -4,6 +4,7 @@ Only FFTs and NumPy's own sums are used: BLAS would let the number of threads ch
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,13 @@ Series = Floats | NDArray[np.bool_]
 _FIRST_LAGS = 512  # enough for most chains
 _LAG_GROWTH = 32  # each try reads the whole series, so there should be few
 _WINDOW_IN_LAGS = 14  # with the overlap and the padding, an FFT of 16 times the lags
+_NEGLIGIBLE_PAIR = 0.25  # standard errors of a correlation; with it, the errors of AR(1) series match their spread
 _CACHED_POINTS = 2**16  # half a megabyte
+
+
+class IntegratedTime(NamedTuple):
+    time: float
+    window: int  # the lags that make up nearly all of it; the noise of the time grows with their number
 
 
 def autocovariance(series: Series, means: Floats, lags: int) -> Floats:
@@ -32,7 +39,7 @@ def autocovariance(series: Series, means: Floats, lags: int) -> Floats:
     return sums / series.size
 
 
-def autocorrelation_time(series: Series) -> float:
+def autocorrelation_time(series: Series) -> IntegratedTime:
     """The integrated time of two or more chains, with their disagreement counted in (Vehtari et al. 2021, eq. 10)."""
     length = series.shape[1]
     means = series.mean(axis=1)
@@ -54,8 +61,11 @@ def autocorrelation_time(series: Series) -> float:
     end = int(np.argmax(pairs <= 0)) if pairs.min() <= 0 else len(pairs) - 1
     # Stan's two refinements for antithetic chains: half of the pair that ends the sum, and a floor.
     remainder = max(correlation[2 * end], 0) if pairs[end] < 0 else correlation[2 * end]
-    time = 2 * np.minimum.accumulate(pairs[:end]).sum() - 1 + remainder
-    return max(float(time), 1 / math.log10(series.size))
+    monotone = np.minimum.accumulate(pairs[:end])
+    time = max(float(2 * monotone.sum() - 1 + remainder), 1 / math.log10(series.size))
+    # The monotone rule presses the last pairs towards 0, so those well under their own noise add none.
+    noise = math.sqrt(time / series.size)
+    return IntegratedTime(time, 2 * int((monotone > _NEGLIGIBLE_PAIR * noise).sum()) + 1)
 
 
 def _lagged_sums(windows: list[Series], means: Floats, lags: int) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rwmh_cli.arrays import Floats
+from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.engine.layout import BLOCK
 from rwmh_cli.engine.sums import Sums
 
@@ -12,6 +12,12 @@ CHAINS_FOR_SPREAD = 16  # so many independent replicates give a standard error t
 _LEAST_BATCHES = 16  # for the same reason
 _LONG_BATCHES = 4  # over all chains, against which the short ones are checked
 _TIMES_A_BATCH = 10  # autocorrelation times, after which neighbouring batches are nearly independent
+_SWINGS_A_BATCH = 4  # an antithetic chain's swings die out in about 1 / time steps, and a batch spans this many of those
+# Standard errors by which longer batches may exceed a length's estimate: of that estimate, and of their own.
+_ERRORS_OF_OWN, _ERRORS_OF_LONGER = 2, 4
+_ERRORS_OF_EXCESS = 3  # by which long batches of acceptances may vary more than short ones, by chance
+_NOISE_OF_JUMPS = 2.0  # a squared jump's usual relative error, times the root of the count of accepted steps
+_EVERY = slice(None)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Moments:
     variance: Floats
     autocorrelation_time: Floats
     rhat: Floats
+    level: Ints  # the time is from batches of BLOCK * 2^level steps, or this is 0
+    offset: Floats  # of the mean from each chain's first state: (scale, chain, coordinate)
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,8 @@ def acceptance(sums: Sums) -> Acceptance:
     # A chain that mixes badly makes batches too short. Then whole chains, or long parts of few, vary more than is due.
     parts = np.array_split(short, -(-_LONG_BATCHES // chains), axis=2)
     long = _scaled_deviations(np.hstack([part.mean(axis=2) for part in parts]))
-    excess = np.square(long).sum(axis=1) / np.maximum(np.square(errors).sum(axis=1), 1e-300)
-    widening = np.where(excess > 1 + 3 * np.sqrt(2 / (long.shape[1] - 1)), excess, 1)
+    excess = np.square(long).sum(axis=1) / np.maximum(np.square(errors).sum(axis=1), np.finfo(float).tiny)
+    widening = np.where(excess > 1 + _ERRORS_OF_EXCESS * np.sqrt(2 / (long.shape[1] - 1)), excess, 1)
     return Acceptance(rates, errors * np.sqrt(widening * batches * snapshots.spacing / sums.steps)[:, None])
 
 
@@ -70,41 +78,72 @@ def _scaled_deviations(replicates: Floats) -> Floats:
     return (replicates - replicates.mean(axis=1, keepdims=True)) / np.sqrt(count * max(count - 1, 1))
 
 
-def moments(sums: Sums) -> Moments:
+def jump_errors(sums: Sums) -> Floats:
+    """The relative standard error of each scale's mean squared jump: the chains' spread, steadied by the usual error."""
+    chains = sums.jumps.shape[1]
+    with np.errstate(all="ignore"):
+        spread = np.square(sums.jumps / sums.jumps.mean(axis=1, keepdims=True) - 1).sum(axis=1) / chains
+        usual = _NOISE_OF_JUMPS**2 / sums.accepted.sum(axis=1)
+    return np.sqrt((spread + usual) / chains)  # the spread has chains - 1 degrees of freedom, and the usual error one
+
+
+def moments(sums: Sums, together: bool = True) -> Moments:
+    """With `together`, a scale's coordinates get one length of batch, since a slow one can hide in the others."""
     with np.errstate(all="ignore"):
         # Measured from the first chain's start, so that a large mean costs no digits.
         centres = sums.centres - sums.centres[:, :1]
         mean = (centres + sums.sums / sums.steps).mean(axis=1)
         offset = mean[:, None] - centres
-        squares = sums.squares - 2 * offset * sums.sums + sums.steps * offset**2
+        squares = squares_about(sums, offset)
         variance = squares.sum(axis=1) / (sums.steps * centres.shape[1] - 1)
         moved = sums.squares.sum(axis=1) > 0
-        times = np.where(moved, _autocorrelation_times(sums, offset, variance), np.nan)
-        return Moments(mean + sums.centres[:, 0], variance, times, np.where(moved, _split_rhat(sums), np.nan))
+        times, levels = _autocorrelation_times(sums, offset, variance, together)
+        rhat = np.where(moved, split_rhat(sums), np.nan)
+        return Moments(mean + sums.centres[:, 0], variance, np.where(moved, times, np.nan), rhat, levels, offset)
 
 
-def _autocorrelation_times(sums: Sums, offset: Floats, variance: Floats) -> Floats:
+def squares_about(sums: Sums, offset: Floats, scale: int | slice = _EVERY) -> Floats:
+    """Each chain's sum of squares about a point that is `offset` from its first state."""
+    return sums.squares[scale] - 2 * offset * sums.sums[scale] + sums.steps * offset**2
+
+
+def batch_squares_about(sums: Sums, offset: Floats, scale: int | slice = _EVERY) -> Floats:
+    """The same for the totals of its batches: (..., chain, level, coordinate)."""
+    lengths, batches = batch_levels(sums)
+    shift = lengths * offset[..., None, :]
+    return sums.batch_squares[scale] - 2 * shift * sums.batch_sums[scale] + batches * shift**2
+
+
+def batch_levels(sums: Sums) -> tuple[Floats, Floats]:
+    """The length of each level's batches, and how many of them a chain has. Both are (level, 1)."""
+    lengths = (BLOCK << np.arange(sums.batch_sums.shape[2]))[:, None].astype(float)
+    return lengths, sums.steps // lengths
+
+
+def _autocorrelation_times(sums: Sums, offset: Floats, variance: Floats, together: bool) -> tuple[Floats, Ints]:
     """Batch means, from the shortest batches that span ten autocorrelation times and that no longer ones contradict."""
-    chains, levels = sums.batch_sums.shape[1:3]
-    lengths = (BLOCK << np.arange(levels))[:, None].astype(float)
-    batches = sums.steps // lengths
+    result, levels = np.full(variance.shape, np.nan), np.zeros(variance.shape, np.int64)
+    lengths, batches = batch_levels(sums)
+    chains = sums.sums.shape[1]
     usable = int((batches * chains >= _LEAST_BATCHES).sum())
     if usable < 2:
-        return np.full(variance.shape, np.nan)
-    shift = lengths * offset[:, :, None]
-    squares = (sums.batch_squares - 2 * shift * sums.batch_sums + batches * shift**2).sum(axis=1)
-    plain = (squares / ((batches * chains - 1) * lengths * variance[:, None]))[:, :usable]
-    # The bias is inversely proportional to the length, so two lengths remove it (Vats and Flegal 2022).
-    corrected = np.maximum(2 * plain[:, 1:] - plain[:, :-1], plain[:, 1:] / 2)
-    plain, lengths, spread = plain[:, 1:], lengths[1:usable], np.sqrt(2 / (batches[1:usable] * chains - 1))
-    result = np.full(variance.shape, np.nan)
-    for level in reversed(range(usable - 1)):
-        times = corrected[:, level]
-        long_enough = (_TIMES_A_BATCH * plain[:, level] <= lengths[level]).all(axis=1)
-        allowed = np.maximum(times, plain[:, level])[:, None] * (1 + 2 * spread[level]) * (1 + spread[level + 1 :]) ** 4
-        good = long_enough & (plain[:, level + 1 :] <= allowed).all(axis=(1, 2))
-        result[good] = times[good]
-    return result
+        return result, levels
+    freedom = batches * chains - 1
+    plain = (batch_squares_about(sums, offset).sum(axis=1) / (freedom * lengths * variance[:, None]))[:, :usable]
+    spread = np.sqrt(2 / freedom[:usable])
+    for level in reversed(range(1, usable)):
+        own, longer = plain[:, level], plain[:, level + 1 :]
+        # The bias is inversely proportional to the length, so two lengths remove it (Vats and Flegal 2022).
+        times = np.maximum(2 * own - plain[:, level - 1], own / 2)
+        allowance = (1 + spread[level + 1 :]) ** _ERRORS_OF_LONGER
+        allowed = np.maximum(times, own)[:, None] * (1 + _ERRORS_OF_OWN * spread[level]) * allowance
+        good = (_TIMES_A_BATCH * own <= lengths[level]) & (longer <= allowed).all(axis=1)
+        # Too short a batch understates an antithetic chain's efficiency, so it serves only where no longer one does.
+        good &= (own * lengths[level] >= _SWINGS_A_BATCH) | np.isnan(result)
+        if together:
+            good[:] = good.all(axis=1, keepdims=True)
+        result[good], levels[good] = times[good], level
+    return result, levels
 
 
 def split(sums: Sums, share: float) -> tuple[Stretch, Stretch]:
@@ -129,7 +168,7 @@ def _stretch(steps: int, total: Floats, squares: Floats) -> Stretch:
         return Stretch(steps, total / steps, (squares - total**2 / steps) / (steps - 1))
 
 
-def _split_rhat(sums: Sums) -> Floats:
+def split_rhat(sums: Sums) -> Floats:
     halves = split(sums, 1 / 2)
     if halves[0].steps == 0:
         return np.full(sums.sums[:, 0].shape, np.nan)

@@ -8,18 +8,23 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from rwmh_cli.analysis.batches import Acceptance
+from rwmh_cli.analysis.peak_interval import peak_interval
 from rwmh_cli.arrays import Floats
 
 _NEIGHBOURS = 3  # on each side of a crossing
 _SHARPEST_BEND = 0.25  # of log scale against logit acceptance, assumed where the grid cannot show it
+_ERRORS_OF_A_BEND = 2  # two fits that differ by more standard errors than this differ by more than noise
+_ROUNDING = 1e-9  # a root on the last point may come out this far beyond it
+_UPPER_TAIL = 0.975  # of a 95% interval
+_POINTS_FOR_PARABOLA = 3
 _PEAK_DEPTH = 0.6  # the fit around a peak uses the points above this share of it
 _POINTS_FOR_CUBIC_AND_QUARTIC = 5, 12  # with fewer, the fit would follow the noise
 _DEPTH_IN_SCATTERS = 6  # or deeper than that: one point may be three too high, and its neighbour three too low
 _FEWEST_FOR_SCATTER = 16  # scales; on a coarser grid the curve's own bend looks like scatter
 _MEDIAN_RESIDUAL = 0.41  # from the smoothed curve, of points with a standard error of 1
-# In log scale. These three were chosen so that the interval covers the exact best scale of the named targets.
-_SHARED_NOISE_REACH = 0.1
-_MISFIT_OF_PEAK, _MISFIT_A_SQUARED_GAP = 0.01, 0.1
+_SMOOTHER, _FEWEST_SMOOTHED = (0.25, 0.5, 0.25), 8  # on fewer scales, smoothing would move the top
+_PLACES_SEARCHED = 2001  # for the top, which finds it to about 0.1%
+_LEAST_ERROR = 1e-4  # of a height; with less, rounding would upset the interval's algebra
 
 
 @dataclass(frozen=True)
@@ -60,12 +65,12 @@ def find_crossing(scales: Floats, acceptance: Acceptance, rate: float) -> Crossi
         y, fits = _logit(rates) - _logit(rate), [(_NEIGHBOURS, 3), (2, 2) if len(x) > 3 else (1, 1)]
         (root, noise), (rougher_root, rougher_noise) = (_root(x, y, errors, above, *fit) for fit in fits)
         # What a cruder curve changes, beyond noise, stands for the error of interpolating.
-        unexplained = (root - rougher_root) ** 2 - 4 * np.square(noise - rougher_noise).sum()
+        unexplained = (root - rougher_root) ** 2 - _ERRORS_OF_A_BEND**2 * np.square(noise - rougher_noise).sum()
         # Two curves can agree by chance, so a wide gap has a least error of its own.
         gap = min(x[above] - x[above - 1], 1) if len(x) > 2 else 1
         least = _SHARPEST_BEND * abs((root - x[above - 1]) * (x[above] - root)) * gap**3 / 2
         bend = max(math.sqrt(max(unexplained, 0)), least)
-    half_width = stdtrit(len(noise) - 1, 0.975) * math.sqrt(np.square(noise).sum()) + bend
+    half_width = stdtrit(len(noise) - 1, _UPPER_TAIL) * math.sqrt(np.square(noise).sum()) + bend
     return Crossing(*np.exp([root, root - half_width, root + half_width]).tolist())
 
 
@@ -79,7 +84,7 @@ def _root(x: Floats, y: Floats, errors: Floats, above: int, reach: int, degree: 
         coefficients = solver @ y[near]
         for root in sorted(polynomial.polyroots(coefficients), key=abs):
             slope = polynomial.polyval(root.real, polynomial.polyder(coefficients)) / width
-            if root.imag == 0 and slope < 0 and t[0] - 1e-9 <= root.real <= t[-1] + 1e-9:
+            if root.imag == 0 and slope < 0 and t[0] - _ROUNDING <= root.real <= t[-1] + _ROUNDING:
                 weights = polynomial.polyvander(root.real, power)[0] @ solver
                 return float(middle + width * root.real), weights @ errors[near] / slope
     # Noise hides the slope, so all that is known is the stretch of the grid.
@@ -87,47 +92,52 @@ def _root(x: Floats, y: Floats, errors: Floats, above: int, reach: int, degree: 
 
 
 def find_peak(scales: Floats, heights: Floats, errors: Floats) -> Peak | None:
-    """The top of a polynomial fit of log height against log scale. None if it is not inside the grid.
+    """The top of a curve, with its interval. None if it is not inside the grid.
 
-    `errors` are the heights' rough standard errors, relative to them.
+    `errors` are the heights' standard errors, relative to them.
     """
-    order = [index for index in np.argsort(scales) if scales[index] > 0 and heights[index] > 0]
-    if len(order) < 3:
-        return None
+    order = _usable(scales, heights)
     x, y = np.log(scales[order]), np.log(heights[order])
-    smooth = np.convolve(np.pad(y, 1, mode="edge"), [0.25, 0.5, 0.25], "valid") if len(y) > 8 else y
+    if (fit := _fit_top(x, y)) is None:
+        return None
+    top, height, fitted = fit
+    # The interval also heeds high points beyond a dip, and the first low one on each side.
+    high = np.flatnonzero(y > min(height, y.max()) + math.log(_PEAK_DEPTH))
+    near = slice(min(max(high[0] - 1, 0), fitted.start), max(high[-1] + 2, fitted.stop))
+    ends = peak_interval(x[near], y[near], np.fmax(errors[order][near], _LEAST_ERROR), top)
+    scale, low_end, high_end = np.exp([top, *ends]).tolist()
+    return Peak(scale, low_end, high_end, math.exp(height))
+
+
+def peak_scale(scales: Floats, heights: Floats) -> float:
+    """The scale that `find_peak` gives, or NaN, without the cost of its interval."""
+    order = _usable(scales, heights)
+    fit = _fit_top(np.log(scales[order]), np.log(heights[order]))
+    return float(np.exp(fit[0])) if fit else math.nan
+
+
+def _usable(scales: Floats, heights: Floats) -> list[int]:
+    return [index for index in np.argsort(scales) if scales[index] > 0 and heights[index] > 0]
+
+
+def _fit_top(x: Floats, y: Floats) -> tuple[float, float, slice] | None:
+    """The place and height of the top of a polynomial through the highest points, and which those are."""
+    if len(x) < _POINTS_FOR_PARABOLA:
+        return None
+    smooth = np.convolve(np.pad(y, 1, mode="edge"), _SMOOTHER, "valid") if len(y) > _FEWEST_SMOOTHED else y
     top = int(smooth.argmax())
     # Where the points scatter more than their errors say, one lucky point must not pass for a sharp peak.
     scatter = float(np.median(abs(y - smooth))) / _MEDIAN_RESIDUAL if len(y) > _FEWEST_FOR_SCATTER else 0.0
     low = np.flatnonzero(smooth < smooth[top] - max(-math.log(_PEAK_DEPTH), _DEPTH_IN_SCATTERS * scatter))
-    first = min(low[low < top].max(initial=-1) + 1, max(min(top - 1, len(y) - 3), 0))
-    stop = max(low[low > top].min(initial=len(y)), min(max(top + 2, 3), len(y)))
+    first = min(low[low < top].max(initial=-1) + 1, max(min(top - 1, len(y) - _POINTS_FOR_PARABOLA), 0))
+    stop = max(low[low > top].min(initial=len(y)), min(max(top + 2, _POINTS_FOR_PARABOLA), len(y)))
     x, y = x[first:stop], y[first:stop]
     curve = polynomial.Polynomial.fit(x, y, 2 + bisect(_POINTS_FOR_CUBIC_AND_QUARTIC, len(x)))
-    fine = np.linspace(x[0], x[-1], 2001)
+    fine = np.linspace(x[0], x[-1], _PLACES_SEARCHED)
     best = int(curve(fine).argmax())
     if best in (0, len(fine) - 1):
         return None
-    half_width = _peak_half_width(x, y, np.maximum(errors[order][first:stop], scatter), curve, fine[best])
-    scale, low_end, high_end = np.exp(fine[best] + half_width * np.array([0, -1, 1])).tolist()
-    return Peak(scale, low_end, high_end, math.exp(curve(fine[best])))
-
-
-def _peak_half_width(x: Floats, y: Floats, errors: Floats, curve: polynomial.Polynomial, top: float) -> float:
-    """Of the 95% interval of a peak's log scale. Noise tilts the curve at its top, which moves by tilt over bend."""
-    tilts = np.linalg.pinv(polynomial.polyvander(x - top, curve.degree()))[1]
-    spare = len(x) - curve.degree() - 1
-    scatter = math.sqrt(np.square(y - curve(x)).sum() / spare) if spare else 0.0
-    moves = tilts * np.maximum(errors, scatter)
-    # Scales share their noise, so errors at nearby scales are alike, and a denser grid does not average them away.
-    variance, carried = 0.0, 0.0
-    for move, likeness in zip(moves, np.exp(-np.diff(x, prepend=x[0]) / _SHARED_NOISE_REACH), strict=True):
-        carried *= likeness
-        variance += move * (move + 2 * carried)
-        carried += move
-    gap = np.diff(x)[np.searchsorted(x, top) - 1]
-    misfit = _MISFIT_OF_PEAK + _MISFIT_A_SQUARED_GAP * gap**2
-    return min(2 * math.sqrt(variance) / abs(curve.deriv(2)(top)) + misfit, float(np.ptp(x)))
+    return float(fine[best]), float(curve(fine[best])), slice(first, stop)
 
 
 def read_off(scales: Floats, values: Floats, scale: float) -> float:

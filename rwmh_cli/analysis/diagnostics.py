@@ -43,6 +43,7 @@ class Diagnostics:
     variance_error: float = math.nan  # the variance's Monte Carlo error, as a share of it
     pareto_k: float = math.nan  # of the heavier tail; NaN too for few effective draws or few distinct values
     reason: str = ""
+    window: int = 0  # the lags behind `ess_mean`
 
 
 def diagnose(draws: Floats, chain_moves: Ints | None = None) -> Diagnostics:
@@ -66,7 +67,8 @@ def diagnose(draws: Floats, chain_moves: Ints | None = None) -> Diagnostics:
     q05, q50, q95 = runs.quantiles(_PROBABILITIES, middles)
     tails = [_at_or_below(halves, quantile) for quantile in (q05, q95)]
     halves = _rescaled(halves)[0]
-    ess_mean = _ess(halves, limits)
+    time, window = autocorrelation_time(halves)
+    ess_mean = _limited(size / time, limits)
     ess_variance, variance_error = _precision_of_variance(halves, limits)
     del halves
     ess_tail = min(_ess(tail, limits) for tail in tails)
@@ -78,9 +80,8 @@ def diagnose(draws: Floats, chain_moves: Ints | None = None) -> Diagnostics:
     # Two values, equally far from the median, fold into a constant that has no R-hat.
     rhat = float(np.fmax(rhat_bulk, _rhat(runs.normal_scores())))
     mcse_mean = sd / math.sqrt(ess_mean) if has_mean(pareto_k) else math.nan
-    return Diagnostics(
-        mean, sd, q05, q50, q95, mcse_mean, ess_bulk, ess_tail, ess_mean, rhat, ess_variance, variance_error, pareto_k
-    )
+    precision = mcse_mean, ess_bulk, ess_tail, ess_mean, rhat, ess_variance, variance_error
+    return Diagnostics(mean, sd, q05, q50, q95, *precision, pareto_k, window=window)
 
 
 def count_moves(draws: Floats) -> Ints:
@@ -208,8 +209,11 @@ def _returns(draws: Floats, moved: NDArray[np.bool_]) -> int:
 
 
 def _ess(halves: Series, limits: Floats) -> float:
-    per_chain = halves.size / autocorrelation_time(halves) / len(limits)
-    return float(np.minimum(per_chain, limits).sum())
+    return _limited(halves.size / autocorrelation_time(halves).time, limits)
+
+
+def _limited(ess: float, limits: Floats) -> float:
+    return float(np.minimum(ess / len(limits), limits).sum())
 
 
 def _rhat(halves: Floats) -> float:

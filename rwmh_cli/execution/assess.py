@@ -9,6 +9,7 @@ import numpy as np
 
 from rwmh_cli.analysis import batches, known, mixing
 from rwmh_cli.analysis.diagnostics import Diagnostics, judged_columns
+from rwmh_cli.analysis.efficiency import Efficiency
 from rwmh_cli.analysis.missed_modes import ESS_OF_A_WITNESS, Whereabouts, began_low, left_behind
 from rwmh_cli.analysis.mixing import Named, WalkIn
 from rwmh_cli.analysis.shape import misshapen_coordinates
@@ -23,8 +24,6 @@ from rwmh_cli.language.parameters import to_free_scale
 from rwmh_cli.targets.rounding import rounding_wall
 from rwmh_cli.targets.target import Target
 
-# An efficiency's relative standard error, times the root of the ESS, for each of the two estimators.
-_NOISE_OF_DRAWS, _NOISE_OF_BATCHES = 4.0, 9.0
 _STICKY_SLOWDOWN = 8  # times as slow in a tail as overall
 _STRETCH = 1.35  # takes the edge of a thousand draws from 3.2 sds to 4.3, about as far as a longer run could see
 _DRAWS_PROBED = 8000  # at each of which the model is evaluated again
@@ -51,7 +50,7 @@ class CellAssessment:
 
     diagnostics: list[Diagnostics]  # one a column
     efficiency: float
-    efficiency_error: float  # rough, for telling whether two cells differ
+    efficiency_error: float  # its standard error
     failures: tuple[Failure, ...]
     misshapen: list[str]
     whereabouts: Whereabouts
@@ -123,13 +122,11 @@ class Assessment:
 
         parameters = estimates.diagnostics[: target.dim]
         has_efficiency = not self.infinite_variance and all(has_mean(own.pareto_k) for own in parameters)
-        efficiency = float(1 / estimates.times.mean()) if has_efficiency else math.nan
-        has_every_step = estimates.draws is not None and estimates.stride * self._sampled.thin == 1
-        noise = _NOISE_OF_DRAWS if has_every_step else _NOISE_OF_BATCHES
+        efficiency = estimates.efficiency if has_efficiency else Efficiency()
         return CellAssessment(
             estimates.diagnostics,
-            efficiency,
-            noise * math.sqrt(abs(efficiency) / (plan.chains * self.iterations * target.dim)),
+            efficiency.value,
+            efficiency.error,
             failures,
             self._misshapen(cell, estimates) if failures else [],
             whereabouts,
@@ -138,8 +135,8 @@ class Assessment:
         )
 
     def _estimates(self, cell: int) -> Estimates:
-        sampled, states = self._sampled, self._plan.chains * self.iterations
-        summed = from_sums(self._moments, cell, states, not self.infinite_variance)
+        sampled = self._sampled
+        summed = from_sums(self.sums, self._moments, cell, not self.infinite_variance)
         return from_draws(sampled.draws, cell, self.iterations, sampled.thin, summed) if sampled.draws else summed
 
     def _mixing(self, cell: int, estimates: Estimates, needed: int, chains: Whereabouts) -> Iterator[Failure | None]:

@@ -1,22 +1,28 @@
-"""A cell's estimates and autocorrelation times, from its draws where they are kept and else from its running sums."""
+"""A cell's estimates and efficiency, from its draws where they are kept and else from its running sums."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rwmh_cli.analysis.batches import Moments
+from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD, Moments
 from rwmh_cli.analysis.diagnostics import Diagnostics, count_moves, diagnose
+from rwmh_cli.analysis.efficiency import Efficiency, efficiency_of_draws, efficiency_of_sums
 from rwmh_cli.analysis.tails import has_mean
 from rwmh_cli.arrays import Floats
+from rwmh_cli.engine.sums import Sums
 from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.plan import kept_draws
+
+# Stan's ESS is too high by a share of about 12 / iterations or more. With a quarter as many chains as iterations, that
+# exceeds its standard error, and the efficiency is taken from batch means, which have no such bias.
+_SHORT_OVER_CHAINS = 4
 
 
 @dataclass(frozen=True)
 class Estimates:
     diagnostics: list[Diagnostics]
-    times: Floats  # each parameter's autocorrelation time
+    efficiency: Efficiency
     draws: Floats | None = None  # (chain, draw, column), as they were analysed
     stride: int = 1  # kept draws between those
 
@@ -24,29 +30,33 @@ class Estimates:
         return None if self.draws is None else np.ascontiguousarray(self.draws[..., position])
 
 
-def from_sums(moments: Moments, cell: int, states: int, has_variance: bool) -> Estimates:
-    """`states` counts those of all the cell's chains."""
+def from_sums(sums: Sums, moments: Moments, cell: int, has_variance: bool) -> Estimates:
+    states = sums.sums.shape[1] * (sums.steps + 1)
     mean, sd, rhat = moments.mean[cell], np.sqrt(moments.variance[cell]), moments.rhat[cell]
     times = moments.autocorrelation_time[cell] if has_variance else np.full(len(mean), math.nan)
     ess = states / times
     columns = {"mean": mean, "sd": sd, "mcse_mean": sd / np.sqrt(ess), "ess_bulk": ess, "ess_mean": ess, "rhat": rhat}
     rows = np.column_stack(list(columns.values())).tolist()
-    return Estimates([Diagnostics(**dict(zip(columns, row, strict=True))) for row in rows], times)
+    diagnostics = [Diagnostics(**dict(zip(columns, row, strict=True))) for row in rows]
+    return Estimates(diagnostics, efficiency_of_sums(sums, moments, cell) if has_variance else Efficiency())
 
 
 def from_draws(stored: StoredDraws, cell: int, iterations: int, thin: int, summed: Estimates) -> Estimates:
-    count, dim = kept_draws(iterations, thin), len(summed.times)
+    count, dim = kept_draws(iterations, thin), len(summed.diagnostics)
     stride = stored.stride_for(count)
     draws = stored.read(cell, count, stride)
     moves = count_moves(draws[..., :dim])
     diagnostics = [diagnose(draws[..., column], moves) for column in range(draws.shape[2])]
-    times = len(draws) * iterations / np.array([own.ess_mean for own in diagnostics[:dim]])
+    efficiency = summed.efficiency
+    # Thinned draws cannot show a time shorter than their spacing; the sums can.
+    are_short = iterations < _SHORT_OVER_CHAINS * len(draws) and len(draws) >= CHAINS_FOR_SPREAD
+    if (stride * thin == 1 and not are_short) or math.isnan(efficiency.value):
+        efficiency = efficiency_of_draws(draws, diagnostics[:dim], iterations)
     if stride > 1 and thin == 1:
-        for k in np.flatnonzero(np.isfinite(summed.times + times)).tolist():
-            diagnostics[k] = _with_every_step(diagnostics[k], summed.diagnostics[k])
-    if stride * thin > 1:  # thinned draws cannot show a time shorter than their spacing; the sums can
-        times = np.where(np.isnan(summed.times), times, summed.times)
-    return Estimates(diagnostics, times, draws, stride)
+        for k, own in enumerate(summed.diagnostics):
+            if math.isfinite(own.ess_mean + diagnostics[k].ess_mean):
+                diagnostics[k] = _with_every_step(diagnostics[k], own)
+    return Estimates(diagnostics, efficiency, draws, stride)
 
 
 def _with_every_step(strided: Diagnostics, summed: Diagnostics) -> Diagnostics:
