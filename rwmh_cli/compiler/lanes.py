@@ -56,6 +56,9 @@ class Lanes(Symbol):
     def __abs__(self) -> "Lanes":
         return intrinsic("fabs", self)
 
+    def __invert__(self) -> "Lanes":
+        return self ^ True
+
     def like(self, name: str) -> "Lanes":
         return Lanes(name, self.kind, self.width)
 
@@ -132,6 +135,30 @@ def select(condition: Lanes, chosen: Any, otherwise: Any) -> Lanes:
     if a.kind == FLOAT:
         result = intrinsic("arithmetic.fence", result)
     return result.picked([0]) if a.width == 1 else result
+
+
+def any_lane(mask: Lanes) -> Symbol:
+    """A condition for `when`."""
+    if mask.width == 1:
+        return Symbol(instruction(f"extractelement {mask.typed}, i32 0"))
+    bits = instruction(f"bitcast {mask.typed} to i{mask.width}")
+    return Symbol(instruction(f"icmp ne i{mask.width} {bits}, 0"))
+
+
+def as_float(count: Count) -> Lanes:
+    whole = splat(count, 1, BITS)
+    return Lanes(instruction(f"sitofp {whole.typed} to <1 x double>"), FLOAT, 1)
+
+
+def looked_up(table: Pointer, places: Lanes) -> Lanes:
+    """For each lane, the float at its place in a table. The places are whole numbers held as floats."""
+    indices = instruction(f"fptosi {places.typed} to <{places.width} x i32>")
+    result = places
+    for lane in range(places.width):
+        index = instruction(f"extractelement <{places.width} x i32> {indices}, i32 {lane}")
+        value = instruction(f"load double, ptr {instruction(f'getelementptr double, ptr {table}, i32 {index}')}")
+        result = places.like(instruction(f"insertelement {result.typed}, double {value}, i32 {lane}"))
+    return result
 
 
 def from_system_library(name: str, x: Lanes) -> Lanes:

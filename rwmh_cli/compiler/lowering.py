@@ -7,7 +7,7 @@ elements at a time. How many depends on its length alone, so that no sum depends
 import math
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -50,14 +50,18 @@ class Table:
 
     def __init__(self, literal_sizes: bool) -> None:
         self._entries: list[Any] = []
+        self._firsts: dict[Hashable, int] = {}
+        self._next = 0
         self._literal_sizes = literal_sizes
 
-    def clear(self) -> None:
-        self._entries.clear()
+    def begin(self, part: Hashable) -> None:
+        """Each use of a part asks for the same slots in the same order, so that its data is held once."""
+        self._next = self._firsts.setdefault(part, len(self._entries))
 
     def slot(self, entry: np.generic | np.ndarray) -> int:
-        self._entries.append(entry)
-        return len(self._entries) - 1
+        self._entries[self._next : self._next + 1] = [entry]
+        self._next += 1
+        return self._next - 1
 
     def size(self, data: Pointer, value: int) -> Count:
         return value if self._literal_sizes and 0 <= value <= LARGEST_LITERAL else data[self.slot(np.int64(value))]
@@ -121,6 +125,19 @@ class Lowering:
         places = self.table.array(self.data, positions)
         for index in loop(0, self.table.size(self.data, value.size)):
             self.point[places[index]] = _Round(self, index, 1).element(value)
+
+    def elements(self, value: Value) -> Iterator[tuple[Count, int, Lanes]]:
+        """A loop over a value's elements. Each round gives the first one's index, their count, and their lanes."""
+        if not isinstance(value, Expr) or value.size is None:
+            yield 0, 1, self.scalar(value)
+            return
+        self._hoist([value])
+        pack = max(PACK // self.width, 1) if value.size >= LONG_VECTOR else 1
+        in_packs = value.size - value.size % pack
+        for first in loop(0, in_packs, pack):
+            yield first, pack, _Round(self, first, pack).element(value)
+        for index in loop(in_packs, value.size):
+            yield index, 1, _Round(self, index, 1).element(value)
 
     def operand(self, value: Value) -> Any:
         if isinstance(value, Expr):

@@ -4,7 +4,9 @@ A plain `if` or `for` is therefore decided while tracing. For a choice or a loop
 `loop`. A name does not survive the end of either, so what must outlast one goes in a `variable`.
 """
 
-from collections.abc import Callable, Iterator
+import hashlib
+import struct
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -140,6 +142,14 @@ class Pointer(Symbol):
         return Pointer(name)
 
     @staticmethod
+    def to_constants(numbers: Sequence[float]) -> "Pointer":
+        """Floats that are compiled in."""
+        words = ", ".join(f"double 0x{struct.pack('>d', number).hex()}" for number in numbers)
+        name = f"@constants_{hashlib.sha256(words.encode()).hexdigest()[:16]}"
+        _function.get().module[name] = f"{name} = private constant [{len(numbers)} x double] [{words}]"
+        return Pointer(name)
+
+    @staticmethod
     def to(address: Integer) -> "Pointer":
         return Pointer(instruction(f"inttoptr i64 {address} to ptr"))
 
@@ -168,9 +178,10 @@ def variable(initial: Count) -> Pointer:
 
 
 @contextmanager
-def when(condition: Symbol) -> Iterator[None]:
+def when(condition: Symbol, holds: bool = True) -> Iterator[None]:
     inside, after = _new_name(), _new_name()
-    statement(f"br i1 {condition}, label %{inside}, label %{after}\n{inside}:")
+    if_true, if_false = (inside, after) if holds else (after, inside)
+    statement(f"br i1 {condition}, label %{if_true}, label %{if_false}\n{inside}:")
     yield
     statement(f"br label %{after}\n{after}:")
 

@@ -1,18 +1,22 @@
 """Traces a target's log-density at a proposal: the transform to its own units, its bounds, and its lines."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 import numpy as np
 
 from rwmh_cli.compiler.algebra import split_constant, total
 from rwmh_cli.compiler.graph import Value, in_order, where
 from rwmh_cli.compiler.jit import processor
-from rwmh_cli.compiler.lanes import Lanes, Rows
+from rwmh_cli.compiler.lanes import Lanes, Rows, select
 from rwmh_cli.compiler.lowering import LARGEST_LITERAL, LONG_FUNCTIONS, LONG_VECTOR, PACK, Lowering, Table
 from rwmh_cli.compiler.tracing import Pointer, loop
 from rwmh_cli.engine.layout import pitch_for, point_layout
 from rwmh_cli.language.parameters import bounded_alike, constrain, coordinates_at, violations
+from rwmh_cli.moves.move import Cycle
+from rwmh_cli.moves.python import python_moves
+from rwmh_cli.moves.reflection import reflections
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target
 
@@ -26,9 +30,10 @@ def _has_many_rows(target: Target) -> bool:
     return any((node.size or 0) >= LONG_VECTOR for node in nodes)
 
 
-def widest_vector(target: Target) -> int:
+def widest_vector(target: Target, cycle: Cycle) -> int:
     """The most lanes that are worth putting in one vector."""
-    if isinstance(target.log_density, PythonDensity) or _has_many_rows(target):
+    calls_python = isinstance(target.log_density, PythonDensity) or python_moves(cycle)
+    if calls_python or _has_many_rows(target):
         return 1
     if target.dim > 1:
         return PACK
@@ -39,35 +44,50 @@ def widest_vector(target: Target) -> int:
     return 2 * PACK if waits_long else PACK
 
 
+class Evaluated(NamedTuple):
+    logp: Lanes
+    log_jacobian: Lanes | None  # its part in that
+    needed: Lanes | None  # the lanes that count as evaluations, if not all do
+
+
 class Density:
     def __init__(self, target: Target, transformed: bool) -> None:
-        self._target, self._transformed, self._has_many_rows = target, transformed, _has_many_rows(target)
+        self.target, self._transformed, self._has_many_rows = target, transformed, _has_many_rows(target)
         self.python = target.log_density if isinstance(target.log_density, PythonDensity) else None
         # The chain does not need the constant, which would cost digits.
         self._varying, self.constant = split_constant(0.0 if self.python else target.log_density)
         self.table = Table(literal_sizes=target.dim <= LARGEST_LITERAL)
-
-    def at(self, values: Rows, data: Pointer) -> tuple[Lanes, Lanes | None]:
-        """The log-density and the log-Jacobian in it, if any. A transformed point's `values` are filled in first."""
-        # Every use asks for the same slots in the same order, so that each can start the table afresh.
-        self.table.clear()
         for _ in (CALLBACK_SLOT, EXCHANGE_SLOT):
             self.table.slot(np.int64(0))
-        lowering = Lowering(self.table, data, values, one_lane_always=self._has_many_rows)
+
+    def lowering(self, part: Hashable, point: Rows, data: Pointer) -> Lowering:
+        self.table.begin(part)
+        return Lowering(self.table, data, point, one_lane_always=self._has_many_rows)
+
+    def reflect(self, values: Rows, data: Pointer) -> None:
+        lowering = self.lowering("reflection", values, data)
+        for positions, reflected in reflections(self.target.parameters):
+            lowering.store(positions, reflected)
+
+    def at(self, values: Rows, data: Pointer, wanted: Lanes | None) -> Evaluated:
+        """A transformed point's `values` are filled in first."""
+        lowering = self.lowering("density", values, data)
         log_jacobian = self._transform(lowering.store) if self._transformed else None
-        inside = violations(self._target.parameters, strict=self._transformed) < 0.5
-        logp = lowering.scalar(where(inside, self._varying, -math.inf))
+        inside = violations(self.target.parameters, strict=self._transformed) < 0.5
+        logp, needed = lowering.scalar(where(inside, self._varying, -math.inf)), wanted
+        if wanted is not None:
+            logp = select(wanted, logp, -math.inf)
         if self.python:
-            logp = self._call_back(values, data, logp)
+            logp, needed = self._call_back(values, data, logp), logp == 0.0
         if log_jacobian is None:
-            return logp, None
+            return Evaluated(logp, None, needed)
         log_jacobian = lowering.scalar(log_jacobian)
-        return logp + log_jacobian, log_jacobian
+        return Evaluated(logp + log_jacobian, log_jacobian, needed)
 
     def _transform(self, store: Callable[..., None]) -> Value:
-        layout = point_layout(pitch_for(self._target.dim), transformed=True)
+        layout = point_layout(pitch_for(self.target.dim), transformed=True)
         log_jacobian: Value = 0.0
-        for positions, lower, upper in bounded_alike(self._target.parameters, mapped=True):
+        for positions, lower, upper in bounded_alike(self.target.parameters, mapped=True):
             # The graph counts rows from the values, and the free coordinates lie before them.
             free = coordinates_at(positions + layout["free"] - layout["values"])
             value, log_slope = constrain(free, lower, upper)
@@ -78,7 +98,7 @@ class Density:
     def _call_back(self, values: Rows, data: Pointer, guard: Lanes) -> Lanes:
         """Python finds the points in the exchange, and then a row that is 0 within the bounds, for its answers."""
         exchange = Rows(Pointer.to(data[EXCHANGE_SLOT]), values.width)
-        dim = self.table.size(data, self._target.dim)
+        dim = self.table.size(data, self.target.dim)
         for k in loop(0, dim):
             exchange[k] = values[k]
         exchange[dim] = guard

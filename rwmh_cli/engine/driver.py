@@ -16,7 +16,7 @@ ADDRESSES = (
 )
 COUNTS = (
     *("tiles", "vectors", "lanes", "noise_lanes", "dim", "pitch", "start", "stop"),
-    *("state_rows", "history_rows", "point_rows", "accepted_row", "sums_row"),
+    *("state_rows", "history_rows", "point_rows", "accepted_row", "sums_row", "summed"),
     *("record_first_row", "record_rows", "record_capacity", "thin"),
     *("next_draw", "next_draw_step"),  # the place in the record to fill, and the step that its state follows
 )
@@ -121,18 +121,18 @@ def _gather(source: Pointer, stride: Count, out: Pointer, count: Count) -> None:
 def _file_totals(
     job: Any, state: Rows, history: Rows, blocks: Count, accepted_doublings: Count, moment_doublings: Count
 ) -> None:
-    layout, sums = history_layout(job.pitch, 0), state + job.sums_row
+    layout, sums = history_layout(job.summed, 0), state + job.sums_row
     accepted, moments = history + layout["accepted_snapshots"], history + layout["moment_snapshots"]
     _snapshot(state + job.accepted_row, 1, accepted, ACCEPTED_SNAPSHOTS, blocks, accepted_doublings)
-    _snapshot(sums, 2 * job.pitch, moments, MOMENT_SNAPSHOTS, blocks, moment_doublings)
+    _snapshot(sums, 2 * job.summed, moments, MOMENT_SNAPSHOTS, blocks, moment_doublings)
     # A batch of 2^level blocks ends here if that divides the count of blocks.
     level = variable(0)
     with as_long_as(lambda: blocks & ((1 << level[0]) - 1) == 0):
-        marks = history + (layout["batches"] + level[0] * 2 * job.pitch)
-        for k in loop(0, job.pitch):
+        marks = history + (layout["batches"] + level[0] * 2 * job.summed)
+        for k in loop(0, job.summed):
             batch = sums[k] - marks[k]
             marks[k] = sums[k]
-            marks[job.pitch + k] += batch * batch
+            marks[job.summed + k] += batch * batch
         level[0] += 1
 
 

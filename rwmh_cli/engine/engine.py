@@ -21,6 +21,7 @@ from rwmh_cli.engine.noise import noise_layout, noise_module
 from rwmh_cli.errors import InputError
 from rwmh_cli.language.parameters import describe_point
 from rwmh_cli.moves.move import Cycle
+from rwmh_cli.moves.python import python_moves
 from rwmh_cli.moves.walk import Walk
 from rwmh_cli.targets.target import Target
 
@@ -57,7 +58,9 @@ class Engine:
         self.tuning_record = range(self.layout["free"], values if self.transformed else values + self.dim)
 
         words = (len(self.kernel.data) + 8 * self.dim) * self.tiling.tiles * self.tiling.vectors
-        self._seconds_a_step = 1.0 if self.kernel.python else _SECONDS_A_WORD * words  # Python could take any time
+        self._seconds_a_step = _SECONDS_A_WORD * words * sum(move.most_evaluations(self.dim) for move in cycle)
+        if self.kernel.calls_python:
+            self._seconds_a_step = 1.0  # it could take any time
 
     def _kernel(self, cycle: Cycle) -> Kernel:
         """Tracing takes longer than a small run, so a target remembers its kernels."""
@@ -68,6 +71,7 @@ class Engine:
             loop = loop_module(density, cycle, self.dim, self.transformed, width, noise_lanes)
             sizes = {"noise_lanes": noise_lanes, "dim": self.dim, "pitch": self._pitch}
             sizes |= {"accepted_row": self.layout["accepted"], "sums_row": self.layout["sums"]}
+            sizes["summed"] = self.layout.fields["sums"].rows
             sizes["point_rows"] = point_layout(self._pitch, self.transformed).rows
             known[key] = Kernel(
                 driver=driver_module(width),
@@ -79,18 +83,17 @@ class Engine:
                 noise_rows=noise_layout(cycle, self._pitch).rows,
                 names=self.target.names,
                 python=density.python,
+                python_moves=python_moves(cycle),
             )
         return known[key]
 
     def place(self, points: Floats) -> Chains:
         """Chains at points on the scale that they move on. Where the density is zero or NaN, theirs is -inf."""
-        chains = Chains(
-            self.tiling, self.layout, self.dim, self.tiling.zeros(self.layout.rows), [None] * len(self.cycle)
-        )
+        chains = Chains.blank(self.target, self.cycle, self.tiling.scales, self.tiling.chains, self.transformed)
         chains["free" if self.transformed else "values"] = points
         chains["logp"] = -np.inf
         # Without noise, a walk proposes the point itself, and so finds its density.
-        walk = self.cycle[0] if isinstance(self.cycle[0], Walk) else Walk()
+        walk = Walk(self.cycle[0].proposal) if type(self.cycle[0]) is Walk else Walk()
         parts = self._executor.workers if self.kernel.python else 1
         self._executor.run(split_into_jobs(self._kernel((walk,)), chains, 1, parts, None))
         return chains

@@ -3,7 +3,7 @@
 import ctypes
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from rwmh_cli.engine.driver import ADDRESSES, COUNTS
 from rwmh_cli.engine.layout import BLOCK
 from rwmh_cli.engine.noise import STEPS_A_ROW
 from rwmh_cli.language.parameters import describe_point
+from rwmh_cli.moves.python import PythonMove
 from rwmh_cli.targets.python import Callback, PythonDensity
 
 _python_lock = threading.RLock()  # users' functions reuse buffers, so only one thread of a process may be in one
@@ -33,6 +34,11 @@ class Kernel:
     noise_rows: int
     names: tuple[str, ...]
     python: PythonDensity | None
+    python_moves: dict[int, PythonMove]  # by their positions in the cycle
+
+    @property
+    def calls_python(self) -> bool:
+        return bool(self.python or self.python_moves)
 
     @cached_property
     def loaded(self) -> tuple[Callable[[int], None], dict[str, int], Floats]:
@@ -77,6 +83,48 @@ class Job:
 
 
 def run_job(job: Job) -> None:
+    if not job.kernel.calls_python:
+        _run_compiled(job)
+        return
+    with _python_lock:
+        kernel, tunings, callbacks = job.kernel, list(job.tunings), []
+        if kernel.python:
+            callbacks.append(_serve_target(kernel, kernel.python, job.state.shape[-1]))
+        for index, move in kernel.python_moves.items():
+            callback, tunings[index] = _serve_move(kernel, move)
+            callbacks.append(callback)
+        _run_compiled(replace(job, tunings=tuple(tunings)))
+        for callback in callbacks:
+            callback.raise_failure()
+
+
+def _serve_target(kernel: Kernel, density: PythonDensity, lanes: int) -> Callback:
+    exchange = np.zeros((len(kernel.names) + 1, lanes))
+    several = " and the points passed with it" if lanes > 1 else ""
+    callback = Callback(
+        density.answers(exchange),
+        exchange,
+        lambda: f"The target failed at {describe_point(kernel.names, exchange[:-1, 0])}{several}",
+    )
+    kernel.loaded[2].view(np.int64)[[CALLBACK_SLOT, EXCHANGE_SLOT]] = callback.address, _address(exchange)
+    return callback
+
+
+def _serve_move(kernel: Kernel, move: PythonMove) -> tuple[Callback, Floats]:
+    """With the words that the move gets as its tuning."""
+    dim = len(kernel.names)
+    words = np.zeros(1 + move.exchange_words(dim))
+    exchange = words[1:]
+    callback = Callback(
+        move.answers(exchange),
+        exchange,
+        lambda: f"The proposal {move.label} failed at {describe_point(kernel.names, exchange[:dim])}",
+    )
+    words.view(np.int64)[0] = callback.address
+    return callback, words
+
+
+def _run_compiled(job: Job) -> None:
     kernel, record, sizes = job.kernel, job.record, job.kernel.sizes
     driver, functions, data = kernel.loaded
     tiles, vectors, state_rows, lanes = job.state.shape
@@ -105,15 +153,7 @@ def run_job(job: Job) -> None:
         }
     fields = functions | sizes | counts | {name: _address(array) for name, array in arrays.items()}
     words = np.array([fields.get(name, 0) for name in ADDRESSES + COUNTS], np.int64)
-    if kernel.python is None:
-        driver(_address(words))
-        return
-    with _python_lock:
-        exchange = np.zeros((len(kernel.names) + 1, lanes))
-        callback = Callback(kernel.python, exchange, lambda point: describe_point(kernel.names, point))
-        data.view(np.int64)[[CALLBACK_SLOT, EXCHANGE_SLOT]] = callback.address, _address(exchange)
-        driver(_address(words))
-        callback.raise_failure()
+    driver(_address(words))
 
 
 def _address(array: np.ndarray | None) -> int:

@@ -57,7 +57,9 @@ def point_layout(pitch: Count, transformed: bool) -> Layout:
     return Layout(**_point(pitch, transformed))
 
 
-def state_layout(pitch: Count, transformed: bool, move_rows: Sequence[Count] = ()) -> Layout:
+def state_layout(pitch: Count, transformed: bool, move_rows: Sequence[Count] = (), expected: int = 0) -> Layout:
+    """`expected` counts the expectations, whose sums come before those of the coordinates."""
+    summed, several = expected + pitch, len(move_rows) if len(move_rows) > 1 else 0
     return Layout(
         **_point(pitch, transformed),
         proposal=point_layout(pitch, transformed).rows,
@@ -65,18 +67,23 @@ def state_layout(pitch: Count, transformed: bool, move_rows: Sequence[Count] = (
         accepted=1,
         jumps=1,  # the sum of their squares
         invalid=1,  # proposals whose log-density was NaN
-        centres=pitch,  # the first state, from which the next two are measured so that a large mean costs no digits
-        sums=pitch,
-        squares=pitch,
+        centres=summed,  # at the first state; the next two are measured from it, so that a large mean costs no digits
+        sums=summed,
+        squares=summed,
+        spared=len(move_rows),  # evaluations that each move did not need
+        # Only a cycle of several moves has these three.
+        accepted_by_move=several,
+        scale_ratios=several,  # each move's scale over the cell's
+        previous=pitch if several else 0,  # the values that the iteration began at
         **{f"of_move{index}": rows for index, rows in enumerate(move_rows)},
     )
 
 
-def history_layout(pitch: Count, steps: int) -> Layout:
-    """What the driver keeps of the running totals, for chains of up to this length."""
+def history_layout(summed: Count, steps: int) -> Layout:
+    """What the driver keeps of the running totals, for chains of up to this length. `summed` is the rows of `sums`."""
     return Layout(
         accepted_snapshots=ACCEPTED_SNAPSHOTS,
-        moment_snapshots=MOMENT_SNAPSHOTS * 2 * pitch,  # of the sums and the squares
+        moment_snapshots=MOMENT_SNAPSHOTS * 2 * summed,  # of the sums and the squares
         # For batches of 1, 2, 4, ... blocks: the sums at the last batch's end, and the sum of squared batch sums.
-        batches=(steps // BLOCK).bit_length() * 2 * pitch,
+        batches=(steps // BLOCK).bit_length() * 2 * summed,
     )

@@ -35,7 +35,7 @@ def noise_module(cycle: Cycle) -> str:
         layout = noise_layout(cycle, pitch)
         for index, move in enumerate(cycle):
             own = noise + layout[f"of_move{index}"] * STEPS_A_ROW * lanes
-            move.draw(_Noise(Rows(generators, STREAMS, BITS), own, lanes, dim), *tuning_of(tunings, index))
+            move.draw(_Noise(Rows(generators, STREAMS, BITS), own, lanes, dim, pitch), *tuning_of(tunings, index))
 
     return trace(fill, "pppiii")
 
@@ -48,6 +48,7 @@ class _Noise:
     memory: Pointer
     lanes: Integer
     dim: Count
+    pitch: Count
 
     def fill(self, first: Count, count: Count, uniforms: int, draw_pair: Callable[[Any], tuple[Any, Any]]) -> None:
         for part in loop(0, self.lanes):

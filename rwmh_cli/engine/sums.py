@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 
 from rwmh_cli.arrays import Floats
+from rwmh_cli.targets.target import Target
+
+
+def count_expectations(target: Target) -> int:
+    return sum(len(names) for names, _ in target.expectations)
 
 
 @dataclass(frozen=True)

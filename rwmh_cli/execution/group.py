@@ -19,6 +19,8 @@ from rwmh_cli.execution.assess import Assessment, Sampled
 from rwmh_cli.execution.draws import DrawSink
 from rwmh_cli.execution.plan import FIRST_CHECK, PREVIEW_PARAMETERS, PREVIEW_STATES, Group, Origin, Plan, kept_draws
 from rwmh_cli.execution.stopping import next_check
+from rwmh_cli.moves.move import leading
+from rwmh_cli.moves.stepping import Stepping
 from rwmh_cli.warmup.burn_in import LONGEST, BurnIn
 from rwmh_cli.warmup.pilot import Pilot
 from rwmh_cli.warmup.starts import StartError, start_chains
@@ -36,6 +38,8 @@ class GroupState:
     stage: Pilot | BurnIn | Tuning | None = None  # None once sampling has begun
     scales: Floats = field(default_factory=lambda: np.ones(1))
     warmups: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    evaluations: Floats = field(default_factory=lambda: np.zeros(1))  # of the density before sampling, for each scale
+    tuning_history: Floats | None = None
     improper: bool = False
     visits: Floats | None = None  # None from an exact start
     settled: bool = True  # whether tuning found a stable shape
@@ -48,8 +52,9 @@ class GroupState:
 
     @property
     def factor(self) -> Floats | None:
-        """That a tuned walk's steps are multiplied by."""
-        return self.chains.tunings[0]
+        """That the leading move's steps are multiplied by, whether it was given or learnt."""
+        lead = leading(self.chains.cycle)
+        return self.chains.tunings[lead] if isinstance(self.chains.cycle[lead], Stepping) else None
 
 
 class GroupRun:
@@ -153,6 +158,9 @@ class GroupRun:
             state.visits = with_visit(state.visits, self.engine, state.chains)
         if not stage.done:
             return
+        # A cell whose burn-in was over has only waited for the others.
+        share = stage.lengths / state.chains.steps if isinstance(stage, BurnIn) else 1
+        state.evaluations = state.evaluations + share * state.chains.evaluations_by_move().sum(axis=1)
         if isinstance(stage, Pilot):
             if self.origin is not Origin.PILOT:
                 state.chains = _start(self.plan, self.engine).chains
@@ -183,8 +191,9 @@ class GroupRun:
                     f"of {LONGEST:,} steps. The steps are too small for the start, or the target may be improper."
                 )
         else:
-            state.scales, state.improper = np.array([stage.frozen_scale(state.chains)]), stage.improper
+            state.scales, state.improper = np.array([stage.freeze(state.chains)]), stage.improper
             state.warmups[:], state.settled = state.chains.steps, stage.settled
+            state.tuning_history = stage.history
         self._begin_sampling()
 
     def _begin_sampling(self) -> None:
@@ -250,4 +259,4 @@ def _start(plan: Plan, engine: Engine) -> GroupState:
     except StartError as error:
         raise InputError(f"{plan.start_place}: {error}") from None
     visits = None if start.exact else with_visit(None, engine, start.chains)
-    return GroupState(start.chains, start.exact, list(start.notes), visits=visits)
+    return GroupState(start.chains, start.exact, list(start.notes), visits=visits, evaluations=np.full(1, start.tries * plan.chains))

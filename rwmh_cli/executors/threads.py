@@ -26,7 +26,7 @@ class Threads(AbstractContextManager["Threads"]):
 
     def run(self, jobs: list[Job]) -> None:
         # A user's function stays on the calling thread, where Ctrl-C reaches it.
-        here = jobs if jobs[0].kernel.python else jobs[:1]
+        here = jobs if jobs[0].kernel.calls_python else jobs[:1]
         others = jobs[len(here) :]
         while len(self._threads) < min(len(others), self.workers):
             thread = Thread(target=self._serve, daemon=True)

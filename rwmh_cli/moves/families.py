@@ -7,11 +7,13 @@ the chain does. The draw functions are compiled, so they use `vecmath` and have 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.compiler.vecmath import Number, cos_sin_turn, expm1, log_unit, sqrt, where
+from rwmh_cli.compiler.vecmath import Number, cos_sin_turn, expm1, log, log1p, log1p_exp, log_unit, sqrt, where
+from rwmh_cli.targets.marginal import Marginal
 
 Uniforms = tuple[Number, ...]
 Pair = tuple[Number, Number]
@@ -29,31 +31,38 @@ class Shape:
 
 @dataclass(frozen=True)
 class Family:
-    """A symmetric step distribution. Its functions take the value of `shape` last."""
+    """The distribution of a step. Its functions take the value of `shape` last."""
 
     name: str
     symbol: str
     meaning: str
     description: str  # of z, for a methods paragraph
     draw_pair: Callable[[Uniforms, Number], Pair]
+    log_density: Callable[[Number, float], Number]  # compiled, and up to a constant
     pdf: Callable[[Floats, float], Floats]
     tail: Callable[[Floats, float], Floats]  # P(Z > z), for z >= 0
     uniforms: int = 2
     reach: float = math.inf  # the largest |z|
     shape: Shape | None = None
+    symmetric: bool = True
+    distribution: Marginal | None = None  # where the family is tabulated from one
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A family with its keyword filled in."""
+    """A family with its keyword filled in. A step is the scale times `factor` times z."""
 
     family: Family
     shape: float = 0.0
+    factor: tuple[Any, ...] | None = None  # widths, or the rows of a covariance's Cholesky factor; None if not given
+    name: str | None = None  # for a label, where the family's would not do
 
     @property
     def label(self) -> str:
         """The family's name, with its keyword where that is not the default."""
         shape = self.family.shape
+        if self.name:
+            return self.name
         if shape is None or self.shape == shape.default:
             return self.family.name
         return f"{self.family.name}_{shape.keyword}{self.shape:.15g}"
@@ -61,6 +70,16 @@ class Proposal:
     @property
     def description(self) -> str:
         return self.family.description.format(shape=self.shape)
+
+    @property
+    def is_correlated(self) -> bool:
+        return self.factor is not None and isinstance(self.factor[0], tuple)
+
+    def draw_pair(self, uniforms: Uniforms) -> Pair:
+        return self.family.draw_pair(uniforms, self.shape)
+
+    def log_density(self, z: Number) -> Number:
+        return self.family.log_density(z, self.shape)
 
     def pdf(self, z: Floats) -> Floats:
         return self.family.pdf(z, self.shape)
@@ -136,6 +155,12 @@ def _student_t_tail(z: Floats, df: float) -> Floats:
     return stdtr(df, -z)
 
 
+def _bactrian_log_density(z: Number, m: float) -> Number:
+    """The nearer hump, and what the other adds to it."""
+    gap, precision = abs(z) - m, 1 / (1 - m * m)
+    return -precision / 2 * gap * gap + log1p_exp(-2 * m * precision * abs(z))
+
+
 def _bactrian_pdf(z: Floats, m: float) -> Floats:
     spread = math.sqrt(1 - m * m)
     return (_normal_pdf((z - m) / spread) + _normal_pdf((z + m) / spread)) / (2 * spread)
@@ -155,6 +180,7 @@ FAMILIES = {
             "scale is the half-width δ",
             "the uniform distribution on (−1, 1)",
             _draw_uniform,
+            log_density=lambda z, _: where(abs(z) <= 1.0, 0.0, -math.inf),
             pdf=lambda z, _: np.where(np.abs(z) <= 1, 0.5, 0.0),
             tail=lambda z, _: np.maximum(1 - z, 0) / 2,
             reach=1.0,
@@ -165,6 +191,7 @@ FAMILIES = {
             "scale is the standard deviation σ",
             "the standard normal distribution",
             _draw_normal,
+            lambda z, _: -0.5 * z * z,
             _normal_pdf,
             _normal_tail,
         ),
@@ -174,6 +201,7 @@ FAMILIES = {
             "scale is γ, the median step length",
             "the standard Cauchy distribution",
             _draw_cauchy,
+            log_density=lambda z, _: -log(1.0 + z * z),
             pdf=lambda z, _: 1 / (math.pi * (1 + z * z)),
             tail=lambda z, _: np.arctan2(1, z) / math.pi,
         ),
@@ -183,6 +211,7 @@ FAMILIES = {
             "scale is b, the mean step length (not the rate 1/b)",
             "the Laplace distribution with density exp(−|z|)/2",
             _draw_laplace,
+            log_density=lambda z, _: -abs(z),
             pdf=lambda z, _: np.exp(-np.abs(z)) / 2,
             tail=lambda z, _: np.exp(-z) / 2,
         ),
@@ -192,6 +221,7 @@ FAMILIES = {
             "scale is the t's scale s; df (4) is its degrees of freedom",
             "Student's t distribution with {shape:g} degrees of freedom",
             _draw_student_t,
+            lambda z, df: -(df + 1) / 2 * log1p(z * z / df),
             _student_t_pdf,
             _student_t_tail,
             uniforms=4,
@@ -203,6 +233,7 @@ FAMILIES = {
             "scale is the half-width δ",
             "the triangular distribution on (−1, 1)",
             _draw_triangular,
+            log_density=lambda z, _: where(abs(z) < 1.0, log(1.0 - abs(z)), -math.inf),
             pdf=lambda z, _: np.maximum(1 - np.abs(z), 0),
             tail=lambda z, _: np.maximum(1 - z, 0) ** 2 / 2,
             uniforms=4,
@@ -214,6 +245,7 @@ FAMILIES = {
             "two humps at ±m (0.95) times the scale, which is the standard deviation σ",
             "the Bactrian distribution with m = {shape:g} (Yang and Rodríguez 2013)",
             _draw_bactrian,
+            _bactrian_log_density,
             _bactrian_pdf,
             _bactrian_tail,
             uniforms=4,

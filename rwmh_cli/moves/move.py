@@ -3,20 +3,24 @@
 `draw` and `step` are traced, and never run on numbers: see `compiler.tracing`.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.compiler.lanes import Lanes, Rows
+from rwmh_cli.compiler.lowering import Lowering
 from rwmh_cli.compiler.tracing import Count
+from rwmh_cli.language.parameters import Parameter
 
 
 class Noise(Protocol):
     """A move's rows of random numbers, for a block of steps."""
 
     dim: Count
+    pitch: Count
 
     def fill(self, first: Count, count: Count, uniforms: int, draw_pair: Callable[[Any], tuple[Any, Any]]) -> None:
         """Fills `count` rows. `draw_pair` makes two independent draws from so many uniforms."""
@@ -42,11 +46,20 @@ class Chain(Protocol):
 
     def coordinates(self) -> Iterator[Count]: ...
 
-    def evaluate(self) -> Lanes:
-        """The log-density of the proposal."""
+    def one_by_one(self) -> tuple[Rows, Rows]:
+        """`here` and `there` with one coordinate in each row."""
 
-    def go_there(self, accept: Lanes) -> None:
-        """Takes the proposal that was last evaluated, in these lanes."""
+    def lowering(self, part: Hashable, point: Rows) -> Lowering:
+        """Works out a move's own expressions at a point. Uses that name one `part` must ask for the same ones."""
+
+    def evaluate(self, reflect: bool = False, wanted: Lanes | None = None) -> Lanes:
+        """The log-density of the proposal, which may first be reflected into the bounds.
+
+        In lanes that are not `wanted`, it is -inf, and a Python target is not called.
+        """
+
+    def go_there(self, accept: Lanes, only: Count | None = None) -> None:
+        """Takes the proposal that was last evaluated, in these lanes. It may differ in `only` one coordinate."""
 
 
 class Supplies(Protocol):
@@ -54,6 +67,7 @@ class Supplies(Protocol):
 
     state: Rows
     tuning: Rows  # one number a row, the same for every lane
+    pitch: Count
 
     def noise(self, row: Count, count: int = 1) -> Lanes:
         """This step's draws from `count` consecutive rows, side by side."""
@@ -65,12 +79,19 @@ class Adapted(NamedTuple):
     misfit: float  # how far off the earlier tuning was, as a ratio of variances
 
 
+def default_acceptance(dim: int) -> float:
+    """Near the best rate for a walk on a normal target: 0.44 in one dimension, falling to 0.234."""
+    return 0.234 + 0.206 / dim**0.85
+
+
 @dataclass(frozen=True)
 class Move(ABC):
     """A Metropolis-Hastings kernel. What warm-up learns is its `tuning`, which is data.
 
     Its fields are compiled in. Each has a default, with which the contract suite tests every move in this folder.
     """
+
+    name: ClassVar[str]  # as the config and moves.csv have it
 
     def state_rows(self, pitch: Count) -> Count:
         """For its own counters and memory. They are 0 when a stage begins, and are kept in checkpoints."""
@@ -88,18 +109,62 @@ class Move(ABC):
     def step(self, chain: Chain, own: Supplies) -> None:
         """Proposes, and accepts or rejects."""
 
-    def first_tuning(self, dim: int) -> Floats | None:
-        """None if it learns nothing."""
+    @abstractmethod
+    def describe(self, dims: Sequence[int], tuned: bool) -> str:
+        """Sentences for a methods paragraph, on this move as it was run in these dimensions."""
+
+    def proposals(self, dim: int) -> int:
+        """How many times it can accept in one iteration."""
+        return 1
+
+    def most_evaluations(self, dim: int) -> int:
+        """How many times it calls `evaluate` in one iteration."""
+        return self.proposals(dim)
+
+    # The rest is for warm-up.
+
+    @property
+    def takes_scale(self) -> bool:
+        return True
+
+    @property
+    def largest_tuned_scale(self) -> float:
+        return math.inf
+
+    def largest_useful_scale(self, declared: tuple[Parameter, ...]) -> float:
+        return math.inf
+
+    def coordinates_moved(self, dim: int) -> int:
+        """By one proposal."""
+        return dim
+
+    def usual_acceptance(self, dim: int) -> float:
+        return default_acceptance(self.coordinates_moved(dim))
+
+    def given_tuning(self) -> Floats | None:
+        """What it has from the start, where that is not left to warm-up."""
         return None
+
+    @property
+    def learns(self) -> bool:
+        """Whether it has the next two."""
+        return False
+
+    def first_tuning(self, dim: int) -> Floats:
+        raise NotImplementedError
 
     def adapt(self, tuning: Floats, draws: Floats) -> Adapted:
         """Learns from a window of (chain, draw, coordinate) draws."""
         raise NotImplementedError
 
-    @classmethod
-    @abstractmethod
-    def describe(cls, variants: Sequence[Any], dims: Sequence[int], tuned: bool) -> str:
-        """Sentences for a methods paragraph, on some moves of this kind that were run apart in these dimensions."""
-
 
 Cycle = tuple[Move, ...]
+
+
+def leading(cycle: Cycle) -> int:
+    """The position of the move whose scale and shape a run reports."""
+    return next((index for index, move in enumerate(cycle) if move.takes_scale), 0)
+
+
+def proposals_in(cycle: Cycle, dim: int) -> int:
+    return sum(move.proposals(dim) for move in cycle)

@@ -18,13 +18,16 @@ from rwmh_cli.errors import InputError, RunError, suggest
 from rwmh_cli.process import interrupts
 
 
+_PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]  # with its separator
+
+
 class TargetError(RunError):
     """The user's code raised. The message holds its traceback, so that it also survives the trip from a worker."""
 
 
 def _user_error(error: BaseException, what: str) -> TargetError:
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if frame.filename != __file__]
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE)]
     return TargetError(f"{what}:\n{''.join(report.format()).rstrip()}")
 
 
@@ -101,6 +104,10 @@ def _arrived(path: str, text: bytes, function: str) -> PythonFile:
     return PythonFile(Path(path), text, function)
 
 
+def function_of(source: PythonFile | Callable[..., Any]) -> Callable[..., Any]:
+    return source.loaded if isinstance(source, PythonFile) else source
+
+
 @dataclass(frozen=True)
 class PythonDensity:
     source: PythonFile | Callable[..., Any]
@@ -108,24 +115,29 @@ class PythonDensity:
 
     @property
     def function(self) -> Callable[..., Any]:
-        return self.source.loaded if isinstance(self.source, PythonFile) else self.source
+        return function_of(self.source)
 
     def at(self, point: Floats) -> float:
         return _one_number(self.function(np.array([point] if self.vectorized else point)))
 
+    def answers(self, exchange: Floats) -> Generator[None]:
+        """Serves the compiled loop through rows of lanes that hold the points and, last, the results.
+
+        The last row arrives as 0 for a point within bounds and -inf for one outside, which the function never sees.
+        """
+        return (_all_lanes if self.vectorized else _one_lane)(self.function, exchange)
+
 
 class Callback:
-    """Serves the compiled loop through `exchange`: rows of lanes that hold the points and, last, the results.
+    """Lets the compiled loop call Python: each call takes one turn of `answers`.
 
-    The last row arrives as 0 for a point within bounds and -inf for one outside, which the function never sees.
     ctypes would swallow an exception or a Ctrl-C, so the callback is a generator that waits inside a `try`. After
-    a failure it answers NaN until the loop returns, and `raise_failure` raises what was caught.
+    a failure it answers NaN, in the last row of `exchange`, until the loop returns and `raise_failure` is called.
     """
 
-    def __init__(self, density: PythonDensity, exchange: Floats, describe: Callable[[Floats], str]) -> None:
-        self._function, self._exchange, self._describe = density.function, exchange, describe
+    def __init__(self, answers: Generator[None], exchange: Floats, describe_failure: Callable[[], str]) -> None:
         self._failure: BaseException | None = None
-        server = self._serve(self._all_lanes() if density.vectorized else self._one_lane())
+        server = self._serve(answers, exchange, describe_failure)
         next(server)
         self._pointer = ctypes.CFUNCTYPE(None)(server.__next__)
         self.address = ctypes.cast(self._pointer, ctypes.c_void_p).value or 0
@@ -135,52 +147,53 @@ class Callback:
         if isinstance(self._failure, InputError | KeyboardInterrupt):
             raise self._failure
         if self._failure is not None:
-            raise _user_error(self._failure, f"The target failed {self._place}") from self._failure
+            raise _user_error(self._failure, self._what) from self._failure
 
-    def _serve(self, answers: Generator[None]) -> Generator[None]:
+    def _serve(self, answers: Generator[None], exchange: Floats, describe_failure: Callable[[], str]) -> Generator[None]:
         try:
             yield from answers
         except GeneratorExit:
             raise
         except BaseException as error:
-            self._failure = error
-            several = " and the points passed with it" if self._exchange.shape[1] > 1 else ""
-            self._place = f"at {self._describe(self._exchange[:-1, 0])}{several}"
+            self._failure, self._what = error, describe_failure()
         while True:
-            self._exchange[-1] = np.nan
+            exchange[-1] = np.nan
             yield
 
-    def _one_lane(self) -> Generator[None]:
-        function, point = self._function, self._exchange[:-1, 0]
-        result: Any = self._exchange[-1].data  # a memoryview's items cost half of an array's
-        while True:
-            yield
-            if result[0] == 0.0:
-                value = function(point.copy())
-                result[0] = value if isinstance(value, float) else _one_number(value)
 
-    def _all_lanes(self) -> Generator[None]:
-        points, results = self._exchange[:-1].T, self._exchange[-1]
-        checked = False
-        while True:
-            yield
-            inside = results == 0.0
-            batch = points[inside]
-            if len(batch) == batch.shape[1] > 1 and not checked:
-                # A sum along the wrong axis has the right shape for this one count of points.
-                self._many_numbers(batch[:1].copy())
-                checked = True
-            if len(batch):
-                results[inside] = self._many_numbers(batch)
+def _one_lane(function: Callable[..., Any], exchange: Floats) -> Generator[None]:
+    point = exchange[:-1, 0]
+    result: Any = exchange[-1].data  # a memoryview's items cost half of an array's
+    while True:
+        yield
+        if result[0] == 0.0:
+            value = function(point.copy())
+            result[0] = value if isinstance(value, float) else _one_number(value)
 
-    def _many_numbers(self, batch: Floats) -> Floats:
-        values = np.asarray(self._function(batch))
-        if values.shape != batch.shape[:1] or values.dtype.kind not in "fiu":
-            raise InputError(
-                f"With vectorized: true, the target must return one number a point, but for points shaped "
-                f"{batch.shape} it returned shape {values.shape}. Sum over axis=1, or remove vectorized."
-            )
-        return values
+
+def _all_lanes(function: Callable[..., Any], exchange: Floats) -> Generator[None]:
+    points, results = exchange[:-1].T, exchange[-1]
+    checked = False
+    while True:
+        yield
+        inside = results == 0.0
+        batch = points[inside]
+        if len(batch) == batch.shape[1] > 1 and not checked:
+            # A sum along the wrong axis has the right shape for this one count of points.
+            _many_numbers(function, batch[:1].copy())
+            checked = True
+        if len(batch):
+            results[inside] = _many_numbers(function, batch)
+
+
+def _many_numbers(function: Callable[..., Any], batch: Floats) -> Floats:
+    values = np.asarray(function(batch))
+    if values.shape != batch.shape[:1] or values.dtype.kind not in "fiu":
+        raise InputError(
+            f"With vectorized: true, the target must return one number a point, but for points shaped "
+            f"{batch.shape} it returned shape {values.shape}. Sum over axis=1, or remove vectorized."
+        )
+    return values
 
 
 def _one_number(value: Any) -> float:

@@ -1,14 +1,17 @@
 """The field's test shapes, which SciPy does not name."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.compiler.algebra import dot, take, total
-from rwmh_cli.compiler.graph import Value, parameters
+from rwmh_cli.compiler.graph import Expr, Value, evaluate, parameters
 from rwmh_cli.errors import KeywordError
 from rwmh_cli.language import densities
 from rwmh_cli.language.functions import exp, log, log_sum_exp, square
@@ -20,6 +23,25 @@ from rwmh_cli.targets.univariate import copies, located, normal, special
 Numbers = tuple[float, ...]
 _MOST_COMPONENTS = 100  # each is compiled on its own
 _HALVINGS = 64  # of the range that holds a quantile, which is then within a float's last digit
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Joint(Target):
+    """A target whose coordinates depend on each other, and which is a function of independent standard normals."""
+
+    from_normals: tuple[tuple[int, Expr], ...]  # parts of the point in order, each with its first position
+    loc: Floats
+    covariance: Callable[[], Floats]  # a matrix, or a vector of variances where nothing is correlated
+
+
+def _joint(label: str, log_density: Value, marginal: Any, parts: list[Expr], loc: Floats, covariance: Any) -> Joint:
+    def draw(uniforms: Floats) -> Floats:
+        normals = special().ndtri(uniforms)
+        return np.hstack([evaluate(part, normals) for part in parts])
+
+    placed = tuple(zip(accumulate((part.size or 1 for part in parts), initial=0), parts, strict=False))
+    declared = point_of(len(loc))
+    return Joint(label, declared, log_density, marginal, draw, from_normals=placed, loc=loc, covariance=covariance)
 
 
 def require(holds: Any, keyword: str, allowed: str) -> None:
@@ -71,7 +93,8 @@ def multivariate_normal(
     dim = dim or next((len(given) for given in (cov, mean) if isinstance(given, tuple)), 2)
     require(mean is None or np.shape(mean) in ((), (dim,)), "mean", f"a number, or a list of {dim}")
     centre = np.zeros(dim) + (0.0 if mean is None else mean)
-    x = parameters(0, dim) - centre
+    z = parameters(0, dim)
+    x = z - centre
     if cov is None:
         rho = np.float64(0.9 if corr is None else corr)
         require(np.ndim(rho) == 0 and -1 / max(dim - 1, 1) < rho < 1, "corr", f"above -1/{max(dim - 1, 1)} and below 1")
@@ -79,9 +102,7 @@ def multivariate_normal(
         along, across, average = 1 + (dim - 1) * rho, 1 - rho, total(x) / np.float64(dim)
         distance = total(square(x - average)) / across + square(average) * (dim / along)
         log_determinant, sds = log(along) + (dim - 1) * log(across), np.ones(dim)
-
-        def colour(z: Floats) -> Floats:
-            return math.sqrt(across) * z + (math.sqrt(along) - math.sqrt(across)) * z.mean(axis=1, keepdims=True)
+        coloured = np.sqrt(across) * z + (np.sqrt(along) - np.sqrt(across)) * (total(z) / np.float64(dim))
     else:
         matrix = np.array(cov)
         require(matrix.shape == (dim, dim), "cov", f"a list of {dim} rows of {dim} numbers")
@@ -92,16 +113,15 @@ def multivariate_normal(
             raise KeywordError("cov", "must be positive definite.") from None
         distance = total(square(dot(np.linalg.inv(factor), x)))
         log_determinant, sds = 2 * log(np.diag(factor)).sum(), np.sqrt(np.diag(matrix))
+        coloured = dot(factor, z)
 
-        def colour(z: Floats) -> Floats:
-            return np.einsum("pk,jk->pj", z, factor)
-
-    return Target(
+    return _joint(
         "a multivariate normal" + (f" with correlation {rho:g}" if cov is None else ""),
-        point_of(dim),
         -0.5 * (distance + log_determinant + np.float64(dim * math.log(2 * math.pi))),
         lambda position: _normal_marginal(centre[position], sds[position]),
-        lambda uniforms: centre + colour(special().ndtri(uniforms)),
+        [centre + coloured],
+        centre,
+        lambda: rho + across * np.eye(dim) if cov is None else matrix,
     )
 
 
@@ -115,36 +135,27 @@ def banana(dim: int | None, b: float = 0.03) -> Target:
     dim, bend = _at_least_two(dim, "banana"), np.float64(b)
     x = parameters(0, dim)
     first, straightened = take(x, 0), take(x, 1) + bend * (square(take(x, 0)) - 100.0)
-    rest = total(densities.normal(take(x, np.arange(2, dim)), 0.0, 1.0)) if dim > 2 else 0.0
-
-    def draw(uniforms: Floats) -> Floats:
-        z = special().ndtri(uniforms)
-        z[:, 0] *= 10
-        z[:, 1] -= b * (z[:, 0] ** 2 - 100)
-        return z
-
-    return Target(
+    others = [take(x, np.arange(2, dim))] if dim > 2 else []
+    rest = total(densities.normal(others[0], 0.0, 1.0)) if others else 0.0
+    return _joint(
         f"banana(b={b:g})",
-        point_of(dim),
         densities.normal(first, 0.0, 10.0) + densities.normal(straightened, 0.0, 1.0) + rest,
         lambda position: None if position == 1 else _normal_marginal(0.0, 1.0 if position else 10.0),
-        draw,
+        [10.0 * first, take(x, 1) - bend * (square(10.0 * first) - 100.0), *others],
+        np.zeros(dim),
+        lambda: np.r_[100, 1 + 2 * (100 * b) ** 2, np.ones(dim - 2)],
     )
 
 
 def funnel(dim: int | None) -> Target:
     """Neal (2003)."""
     dim = _at_least_two(dim, "funnel")
-    neck = parameters(0, None)
-
-    def draw(uniforms: Floats) -> Floats:
-        z = special().ndtri(uniforms)
-        return np.hstack([3 * z[:, :1], exp(1.5 * z[:, :1]) * z[:, 1:]])
-
-    return Target(
+    neck, others = parameters(0, None), parameters(1, dim - 1)
+    return _joint(
         "Neal's funnel",
-        point_of(dim),
-        densities.normal(neck, 0.0, 3.0) + total(densities.normal(parameters(1, dim - 1), 0.0, exp(0.5 * neck))),
+        densities.normal(neck, 0.0, 3.0) + total(densities.normal(others, 0.0, exp(0.5 * neck))),
         lambda position: None if position else _normal_marginal(0.0, 3.0),
-        draw,
+        [3.0 * neck, exp(1.5 * neck) * others],
+        np.zeros(dim),
+        lambda: np.r_[9, np.full(dim - 1, math.exp(4.5))],
     )

@@ -4,6 +4,7 @@ A last round then probes far larger scales, since steps that leap between modes 
 although nearly all are rejected.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ _PAST_THE_RATE = 2.5  # times fewer acceptances, and rejections, than at target_
 _USUAL_RATE = 0.25
 _FIRST_RANGE = (1e-12, 1e12)
 _BLIND_LEAP = 30  # in log scale, when an end of the grid accepted everything or nothing
+_LEAST_SPAN = 30  # the ratio of a grid's ends, where reflection keeps acceptance from falling
 _FARTHEST_LOG = 200  # of a scale, so that its square is still a float
 _LEAST_ROUNDS, _MOST_ROUNDS = 4, 16
 _STEPS_A_ROUND, _MOST_STEPS_A_ROUND = 256, 1 << 20
@@ -36,6 +38,7 @@ class Pilot:
     highest: float
     lowest: float
     total_before: Floats  # at the round's start: each scale's acceptances or, in the probe, its squared jumps
+    largest: float = math.inf  # scale, where larger ones could show nothing new
     round_start: int = 0
     round_end: int = _STEPS_A_ROUND
     rounds: int = 0
@@ -46,7 +49,9 @@ class Pilot:
     def begin(cls, chains: Chains, target_acc: float | None) -> "Pilot":
         rate = target_acc or 0.5
         highest, lowest = max(_HIGHEST, 1 - (1 - rate) / _PAST_THE_RATE), min(_LOWEST, rate / _PAST_THE_RATE)
-        pilot = cls(np.geomspace(*_FIRST_RANGE, WIDE_SCALES), highest, lowest, np.zeros(WIDE_SCALES))
+        largest = max(move.largest_useful_scale(chains.target.parameters) for move in chains.cycle)
+        scales = np.geomspace(*_FIRST_RANGE, WIDE_SCALES) * min(largest / _FIRST_RANGE[1], 1)
+        pilot = cls(scales, highest, lowest, np.zeros(WIDE_SCALES), largest)
         chains["scale"] = pilot.scales[:, None]
         return pilot
 
@@ -63,7 +68,7 @@ class Pilot:
             self._end_round(chains)
 
     def _end_round(self, chains: Chains) -> None:
-        count, accepted = chains.tiling.chains, chains["accepted"].mean(axis=1)
+        count, accepted = chains.tiling.chains, chains.acceptances().mean(axis=1)
         rates = (accepted - self.total_before) / (self.round_end - self.round_start)
         previous, self.scales = self.scales, self._narrowed(np.sort(rates)[::-1])
         # Each chain goes on from the scale that moved best, or at the smallest it would never leave a poor start.
@@ -72,7 +77,8 @@ class Pilot:
         is_steady = np.abs(np.log(self.scales / previous)).max() < np.log(2)
         self.probing = self.rounds == _MOST_ROUNDS or bool(self.rounds >= _LEAST_ROUNDS and is_steady)
         if self.probing:
-            probe = np.geomspace(self.scales[WIDE_SCALES // 2], _PROBE_REACH * self.scales[-1], WIDE_SCALES)
+            farthest = min(_PROBE_REACH * self.scales[-1], self.largest / _PAST_GOOD_JUMPS)
+            probe = np.geomspace(self.scales[WIDE_SCALES // 2], farthest, WIDE_SCALES)
             chains["scale"], self.total_before = probe[:, None], chains["jumps"].sum(axis=1)
             steps = max(_STEPS_A_ROUND, _PROBE_STEPS // count)
         else:
@@ -98,6 +104,9 @@ class Pilot:
             first -= np.log((1 - falling[0]) / (1 - self.highest)) + (_BLIND_LEAP if falling[0] == 0 else 0)
         if falling[-1] > self.lowest:
             last += np.log(falling[-1] / self.lowest) + (_BLIND_LEAP if falling[-1] == 1 else 0)
+        if last > math.log(self.largest):
+            last = math.log(self.largest)
+            first = min(first, last - math.log(_LEAST_SPAN))
         first = np.clip(first, -_FARTHEST_LOG, _FARTHEST_LOG)
         return _grid(first, np.clip(last, first + 1, _FARTHEST_LOG + 1))
 

@@ -30,6 +30,7 @@ class Start:
     chains: Chains
     exact: bool  # drawn from the target, so that there is nothing to burn in
     notes: tuple[str, ...]
+    tries: int
 
 
 def start_chains(engine: Engine, given: Floats, seed: int) -> Start:
@@ -44,7 +45,7 @@ def start_chains(engine: Engine, given: Floats, seed: int) -> Start:
         logp = engine.own_logp(chains)[0]
         failing = ~np.isfinite(logp)
         if not failing.any():
-            return Start(chains, exact and bool(free.all()), notes)
+            return Start(chains, exact and bool(free.all()), notes, attempt + 1)
         if (failing_as_given := failing & ~free.any(axis=1)).any():
             chain = int(failing_as_given.argmax())
             state = "infinite" if logp[chain] > 0 else "zero or undefined (NaN)"

@@ -16,9 +16,11 @@ from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.engine import Engine
 from rwmh_cli.engine.job import Record
 from rwmh_cli.engine.layout import BLOCK
-from rwmh_cli.moves.walk import DENSE_DIMENSIONS
+from rwmh_cli.moves.move import Move, leading, proposals_in
+from rwmh_cli.moves.stepping import DENSE_DIMENSIONS
 
 _BEST_SCALE = 2.38  # over the root of the dimension, on a normal target (Roberts, Gelman and Gilks 1997)
+_HISTORY_GROWTH = 1.03  # of the step between two notes, which keeps them to a few hundred
 _IMPROPER_SIZE = 1e60  # of a coordinate or a step, which no proper target reaches
 
 # Windows.
@@ -47,24 +49,16 @@ _NEARLY_ALL = 0.9
 _LEAST_LOG_SCALE = -300  # clear of underflow
 
 
-def default_acceptance(dim: int) -> float:
-    """Near the best rate for a normal target: 0.44 in one dimension, falling to 0.234."""
-    return 0.234 + 0.206 / dim**0.85
-
-
-def _autocorrelation_time(dim: int) -> float:
-    """Of a well-tuned walk on a normal target."""
-    return 3.0 * dim + 1.5
-
-
 @dataclass
 class Tuning:
     fixed_length: int | None
     target_acc: float | None
     dim: int
-    log_scales: Floats  # one a chain
-    accepted_before: Floats
+    proposals: int  # in an iteration
+    log_scales: Floats  # (chain, move)
+    accepted_before: Floats  # likewise
     kept: Floats  # (chain, draw, row of a tuning record), from the window's second half
+    history: Floats  # some legs' last step, typical step size and acceptance rate
     window_start: int = 0
     window_end: int = 0
     legs: int = 0
@@ -76,20 +70,27 @@ class Tuning:
 
     @classmethod
     def begin(cls, engine: Engine, chains: Chains, fixed_length: int | None, target_acc: float | None) -> "Tuning":
-        dim, count = engine.dim, engine.tiling.chains
-        chains.tunings = [move.first_tuning(dim) for move in engine.cycle]
-        log_scales = np.full(count, math.log(_BEST_SCALE / math.sqrt(dim)))
-        kept = np.empty((count, 0, len(engine.tuning_record)))
-        tuning = cls(fixed_length, target_acc, dim, log_scales, np.zeros(count), kept)
-        tuning._open_window(BLOCK * max(_LEGS, dim) if dim <= DENSE_DIMENSIONS else _DIAGONAL_WINDOW)
+        dim, count, cycle = engine.dim, engine.tiling.chains, engine.cycle
+        for index, move in enumerate(cycle):
+            if move.learns:
+                chains.tunings[index] = move.first_tuning(dim)
+        scales = [_BEST_SCALE / math.sqrt(move.coordinates_moved(dim)) if move.takes_scale else 1 for move in cycle]
+        log_scales = np.tile([math.log(scale) for scale in scales], (count, 1))
+        kept, proposals = np.empty((count, 0, len(engine.tuning_record))), proposals_in(cycle, dim)
+        tuning = cls(fixed_length, target_acc, dim, proposals, log_scales, 0 * log_scales, kept, np.empty((0, 3)))
+        tuning._open_window(BLOCK * max(_LEGS, dim // proposals) if dim <= DENSE_DIMENSIONS else _DIAGONAL_WINDOW)
         return tuning
 
-    def frozen_scale(self, chains: Chains) -> float:
-        """In one dimension the walk's factor is a number, which joins the scale so that this is the step size."""
-        scale = math.exp(self.log_scales.mean())
-        if self.dim == 1 and (factor := chains.tunings[0]) is not None:
-            scale, chains.tunings[0] = scale * factor.item(), np.eye(1)
-        return float(f"{scale:.4g}")
+    def freeze(self, chains: Chains) -> float:
+        """Gives the leading move's scale. In one dimension its factor joins that, which makes it the step size."""
+        lead, log_scales = leading(chains.cycle), self.log_scales.mean(axis=0)
+        scales = [math.exp(log_scale) for log_scale in log_scales]
+        if self.dim == 1 and chains.cycle[lead].learns:
+            scales[lead] *= np.asarray(chains.tunings[lead]).item()
+            chains.tunings[lead] = np.eye(1)
+        if len(scales) > 1:
+            chains["scale_ratios"] = np.array(scales) / scales[lead]
+        return float(f"{scales[lead]:.4g}")
 
     @property
     def planned(self) -> int:
@@ -103,7 +104,8 @@ class Tuning:
 
     @property
     def _long_enough(self) -> float:
-        return _autocorrelation_time(self.dim) * max(_EFFECTIVE_DRAWS / len(self.log_scales), _EFFECTIVE_DRAWS_A_CHAIN)
+        """In iterations, by the autocorrelation time of a well-tuned walk on a normal target."""
+        return (3.0 * max(self.dim / self.proposals, 1) + 1.5) * max(_EFFECTIVE_DRAWS / len(self.log_scales), _EFFECTIVE_DRAWS_A_CHAIN)
 
     @property
     def _last_length(self) -> int:
@@ -116,7 +118,7 @@ class Tuning:
     def _thin(self) -> int:
         """A sixth of the autocorrelation time, or more to bound memory, but never so much that few draws are left."""
         for_memory = math.ceil(self._length / 2 * len(self.log_scales) * self.dim / _KEPT_VALUES)
-        return max(min(max(self.dim // 2, for_memory), self._length // (2 * _FEWEST_KEPT)), 1)
+        return max(min(max(self.dim // (2 * self.proposals), for_memory), self._length // (2 * _FEWEST_KEPT)), 1)
 
     def advance(self, engine: Engine, chains: Chains, pause: float) -> None:
         """One leg at fixed scales. It is short, and always ends at the same step, so it needs no pause."""
@@ -124,7 +126,10 @@ class Tuning:
         leg = min(max(self._length // (4 * _LEGS * BLOCK), 1) * BLOCK, _LONGEST_LEG)
         stop = min(start + leg, self.window_end)
         first_kept = self.window_end // self._thin + 1 - self.kept.shape[1]
-        chains["scale"] = np.exp(self.log_scales)
+        lead = leading(engine.cycle)
+        chains["scale"] = np.exp(self.log_scales[:, lead])
+        if len(engine.cycle) > 1:
+            chains["scale_ratios"] = np.exp(self.log_scales - self.log_scales[:, [lead]])
         if self.kept.size and stop >= first_kept * self._thin:
             engine.advance(chains, first_kept * self._thin - 1)
             record = Record(self.kept, engine.tiling.slots, engine.tuning_record, first_kept, self._thin)
@@ -132,9 +137,12 @@ class Tuning:
         else:
             engine.advance(chains, stop)
 
-        accepted = chains["accepted"][0]
-        self._tune_scales((accepted - self.accepted_before) / (stop - start), stop - start)
-        self.accepted_before = accepted
+        accepted = chains.acceptances_by_move()[0]
+        rates, self.accepted_before, self.legs = (accepted - self.accepted_before) / (stop - start), accepted, self.legs + 1
+        self._note(stop, chains, rates[:, lead].mean())
+        for index, move in enumerate(engine.cycle):
+            if move.takes_scale:
+                self._tune_scales(move, self.log_scales[:, index], rates[:, index], stop - start)
         widest = max((np.abs(own).max() for own in chains.tunings if own is not None), default=1)
         if not max(np.abs(chains["values"]).max(), math.exp(self.log_scales.max()) * widest) < _IMPROPER_SIZE:
             self.improper = self.done = True
@@ -143,10 +151,18 @@ class Tuning:
         elif stop == self.window_end:
             self._end_window(engine, chains)
 
-    def _tune_scales(self, rates: Floats, steps: int) -> None:
+    def _note(self, step: int, chains: Chains, rate: float) -> None:
+        if len(self.history) and step < _HISTORY_GROWTH * self.history[-1, 0]:
+            return
+        lead = leading(chains.cycle)
+        size, factor = math.exp(np.median(self.log_scales[:, lead])), chains.tunings[lead]
+        if factor is not None and chains.cycle[lead].learns:
+            size *= math.exp(np.log(factor.diagonal() if factor.ndim == 2 else factor).mean())
+        self.history = np.vstack([self.history, (step, size, rate)])
+
+    def _tune_scales(self, move: Move, log_scales: Floats, rates: Floats, steps: int) -> None:
         """Robbins-Monro, scaled by how acceptance depends on the scale for a normal target in many dimensions."""
-        self.legs += 1
-        goal, gain = default_acceptance(self.dim), max(1 / math.sqrt(self.legs), _LEAST_GAIN)
+        goal, gain = move.usual_acceptance(self.dim), max(1 / math.sqrt(self.legs), _LEAST_GAIN)
         if self.last_stretch:
             # Not before: a chain that is still climbing accepts at most half its steps, however small.
             goal, gain = self.target_acc or goal, 2 / (self.legs + 1)
@@ -158,8 +174,8 @@ class Tuning:
         none_accepted = (rates == 0) & (goal * steps > _EXPECTED_TO_BE_LOST)
         all_accepted = rates > max(_NEARLY_ALL, (3 + goal) / 4)
         update = np.clip(gain * change, -_LARGEST_UPDATE, _LARGEST_UPDATE)
-        self.log_scales += np.where(none_accepted | all_accepted, np.sign(change) * _LEAP, update)
-        self.log_scales = np.maximum(self.log_scales, _LEAST_LOG_SCALE)
+        log_scales += np.where(none_accepted | all_accepted, np.sign(change) * _LEAP, update)
+        np.clip(log_scales, _LEAST_LOG_SCALE, math.log(move.largest_tuned_scale), out=log_scales)
 
     def _end_window(self, engine: Engine, chains: Chains) -> None:
         draws, logp = engine.tuning_columns(self.kept)
@@ -168,10 +184,10 @@ class Tuning:
             return
         misfit = 1.0
         for index, (move, tuning) in enumerate(zip(engine.cycle, chains.tunings, strict=True)):
-            if tuning is not None:
+            if tuning is not None and move.learns:
                 chains.tunings[index], change, own_misfit = move.adapt(tuning, draws)
                 misfit = max(misfit, own_misfit)
-                self.log_scales += change if index == 0 else 0  # the scale is the first move's
+                self.log_scales[:, index] = np.minimum(self.log_scales[:, index] + change, math.log(move.largest_tuned_scale))
 
         length, climbing = self._length, self._is_climbing(logp)
         if (climbing or misfit > _RESHAPING) and self.short_windows < _MOST_SHORT_WINDOWS:
@@ -201,4 +217,4 @@ class Tuning:
         draws = 0 if self.last_stretch else self._length // 2 // self._thin
         self.kept = np.zeros((len(self.log_scales), draws, self.kept.shape[2]))
         if self.last_stretch:
-            self.log_scales[:] = np.median(self.log_scales)
+            self.log_scales[:] = np.median(self.log_scales, axis=0)
