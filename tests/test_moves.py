@@ -1,8 +1,10 @@
 """The contract of a move. Every move in `rwmh_cli/moves` is found and tested, alone and in a cycle with the walk."""
 
 import importlib
+import inspect
 import pkgutil
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,11 +15,34 @@ from rwmh_cli import moves
 from rwmh_cli.compiler.vecmath import log_unit, where
 from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.streams import Purpose
+from rwmh_cli.moves.coordinate import Coordinate
+from rwmh_cli.moves.independent import Independent, JointIndependent, independent_move
 from rwmh_cli.moves.move import Move
+from rwmh_cli.moves.python import PythonMove
+from rwmh_cli.moves.walk import Walk
 
 for module in pkgutil.iter_modules(moves.__path__, "rwmh_cli.moves."):
     importlib.import_module(module.name)
-SHIPPED = [kind() for kind in Move.__subclasses__()]
+
+
+def kinds_under(kind):
+    return [own for child in kind.__subclasses__() for own in (child, *kinds_under(child))]
+
+
+# Cauchy proposals would hardly ever be accepted in 27 dimensions, so these are close to the target of `started`.
+CLOSE_PROPOSALS = {
+    Independent: lambda dim: independent_move({"name": "logistic", "loc": 0.5, "scale": 1.1}, dim, scaled=False),
+    JointIndependent: lambda dim: independent_move(
+        {"name": "multivariate_normal", "mean": 0.4, "cov": (3.6 * np.eye(dim) + 0.05).tolist()}, dim, scaled=False
+    ),
+}
+KINDS = [
+    kind for kind in dict.fromkeys(kinds_under(Move)) if "rwmh" in kind.__module__ and not inspect.isabstract(kind)
+]
+
+
+def built(kind, dim):
+    return CLOSE_PROPOSALS[kind](dim) if kind in CLOSE_PROPOSALS else kind()
 
 
 @dataclass(frozen=True)
@@ -44,12 +69,11 @@ class Mirror(Move):
         own.state[0] = where(accept, own.state[0] + 1.0, own.state[0])
         chain.go_there(accept)
 
-    @classmethod
-    def describe(cls, variants, dims, tuned):
+    def describe(self, dims, tuned):
         return "The point was reflected."
 
 
-CYCLES = [*dict.fromkeys(cycle for move in SHIPPED for cycle in ((move,), (WALK, move))), (Mirror(), WALK)]
+CYCLES = [*dict.fromkeys(cycle for kind in KINDS for cycle in ((kind,), (Walk, kind))), (Mirror, Walk)]
 WITHOUT_HASTINGS_RATIO = Mirror(drift=0.1, sign=1.0)
 
 # One for each way in which a state is held: in registers, a row a coordinate, and eight coordinates a row.
@@ -58,16 +82,22 @@ MARGINAL = stats.logistic(0.4, 1)
 
 
 def cycle_name(cycle):
-    return "+".join(type(move).__name__ for move in cycle)
+    return "+".join(kind.__name__ for kind in cycle)
 
 
 each_cycle = pytest.mark.parametrize("cycle", CYCLES, ids=cycle_name)
 each_dim = pytest.mark.parametrize("dim", DIMENSIONS)
 
 
+@cache
+def logistic_target(dim):
+    return target_of({"parameters": {"x": {"size": dim}}, "model": "x ~ logistic(0.4, 1)"})
+
+
 def started(cycle, dim, chains, scales=(1.5,)):
     """Chains at exact draws of a target with independent coordinates, and their engine."""
-    target = target_of({"parameters": {"x": {"size": dim}}, "model": "x ~ logistic(0.4, 1)"})
+    target = logistic_target(dim)
+    cycle = tuple(built(move, dim) if isinstance(move, type) else move for move in cycle)
     engine = engine_for(target, cycle, chains, len(scales))
     placed = engine.place(MARGINAL.rvs((chains, dim), random_state=1))
     placed["scale"] = np.array(scales)[:, None] * 2 / np.sqrt(dim)
@@ -85,10 +115,14 @@ def least_p_value(points):
 @each_cycle
 @each_dim
 def test_exact_draws_move_and_stay_exact(cycle, dim):
-    engine, chains = started(cycle, dim, 4000)
+    count, steps = (
+        (1000, 60) if {PythonMove, Coordinate, Independent} & set(cycle) else (4000, 100)
+    )  # an iteration costs far more
+    engine, chains = started(cycle, dim, count)
     before = chains["values"][0]
-    engine.advance(chains, 100)
-    assert (chains["values"][0] != before).any(axis=1).all()
+    engine.advance(chains, steps)
+    may_stick = 0.3 if cycle == (JointIndependent,) else 0  # normal proposals have thinner tails than this target
+    assert (chains["values"][0] == before).all(axis=1).mean() <= may_stick
     assert least_p_value(chains["values"][0]) > 1e-3 / 3
 
 
@@ -127,17 +161,17 @@ def test_saved_chains_go_on_as_if_never_stopped(cycle, dim):
     for chains, steps in ((whole, 200), (stopped, 77)):
         chains.make_room_for_sums(200)
         engine.advance(chains, steps)
-    resumed = Chains.blank(engine.target, cycle, 1, 16, free_scale=False)
+    resumed = Chains.blank(engine.target, engine.cycle, 1, 16, free_scale=False)
     resumed.restore(stopped.saved())
     resumed.make_room_for_sums(200)
     engine.advance(resumed, 200)
     np.testing.assert_equal(resumed.saved(), whole.saved())
 
 
-@pytest.mark.parametrize("move", SHIPPED, ids=lambda move: type(move).__name__)
-def test_a_move_describes_itself_in_sentences(move):
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_move_describes_itself_in_sentences(kind):
     for dims, tuned in (([1], False), ([2, 500], True)):
-        text = move.describe([move], dims, tuned)
+        text = built(kind, 2).describe(dims, tuned)
         assert text[0].isupper() and text.endswith(".")
 
 

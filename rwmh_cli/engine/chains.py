@@ -41,7 +41,9 @@ class Chains:
         tiling = tile_lanes(scales, chains, widest_vector(target, cycle), all_at_once)
         transformed = free_scale and any(parameter.constrained for parameter in target.parameters)
         pitch = pitch_for(target.dim)
-        layout = state_layout(pitch, transformed, [move.state_rows(pitch) for move in cycle], count_expectations(target))
+        layout = state_layout(
+            pitch, transformed, [move.state_rows(pitch) for move in cycle], count_expectations(target)
+        )
         blank = cls(target, cycle, tiling, layout, tiling.zeros(layout.rows), [move.given_tuning() for move in cycle])
         blank.state[:, :, blank._rows("scale_ratios")] = 1
         return blank

@@ -1,15 +1,12 @@
 """The one loop: some iterations of a cycle of moves, for one vector of chains. It knows no move and no target."""
 
-import operator
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rwmh_cli.compiler.lanes import Lanes, Rows, side_by_side, splat
 from rwmh_cli.compiler.lowering import LARGEST_LITERAL
 from rwmh_cli.compiler.tracing import Count, Integer, Pointer, loop, trace, variable, when
-from rwmh_cli.compiler.vecmath import fma, where
 from rwmh_cli.engine.density import Density
-from rwmh_cli.engine.layout import Layout, pack_for, point_layout, state_layout
+from rwmh_cli.engine.layout import state_layout
 from rwmh_cli.engine.noise import STEPS_A_ROW, noise_layout, tuning_of
 from rwmh_cli.engine.sums import count_expectations
 from rwmh_cli.engine.traced_chain import TracedChain

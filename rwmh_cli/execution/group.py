@@ -259,4 +259,6 @@ def _start(plan: Plan, engine: Engine) -> GroupState:
     except StartError as error:
         raise InputError(f"{plan.start_place}: {error}") from None
     visits = None if start.exact else with_visit(None, engine, start.chains)
-    return GroupState(start.chains, start.exact, list(start.notes), visits=visits, evaluations=np.full(1, start.tries * plan.chains))
+    return GroupState(
+        start.chains, start.exact, list(start.notes), visits=visits, evaluations=np.full(1, start.tries * plan.chains)
+    )

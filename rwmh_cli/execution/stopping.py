@@ -8,7 +8,7 @@ from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.arrays import Floats
 from rwmh_cli.execution.assess import Assessment
 from rwmh_cli.execution.plan import FIRST_CHECK, Plan, Stop
-from rwmh_cli.warmup.tuning import default_acceptance
+from rwmh_cli.moves.move import default_acceptance
 
 SCALE_PRECISION = 0.002  # relative, at 95%: about three digits
 _SHARE_FOR_A_CLOSER_LOOK = 1 / 4  # of the limit on iterations

@@ -1,6 +1,5 @@
 """Metropolis-within-Gibbs: a step on each coordinate in turn, or one joint step on some of them, chosen at random."""
 
-from abc import ABC
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from rwmh_cli.moves.walk import STEPS, Walk
 
 
 @dataclass(frozen=True)
-class _AlongAxes(Stepping, ABC):
+class _AlongAxes(Stepping):
     name = "coordinate"
 
     def learns_correlations(self, dim: int) -> bool:

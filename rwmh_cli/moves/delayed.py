@@ -12,14 +12,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rwmh_cli.compiler.lanes import Rows, any_lane
-from rwmh_cli.compiler.tracing import Count, loop, when
+from rwmh_cli.arrays import Floats
+from rwmh_cli.compiler.lanes import Rows
+from rwmh_cli.compiler.tracing import Count, loop
 from rwmh_cli.compiler.vecmath import exp, where
 from rwmh_cli.moves.move import Chain, Noise, Supplies
 from rwmh_cli.moves.stepping import Stepping, draw_log_uniforms, shape_steps
 
 DEFAULT_SHRINK = 0.2
-_USUAL_ACCEPTANCE = 0.7  # of the pair, near which it is most efficient on normal targets
 
 # Rows of the noise. The second threshold is a uniform over q(w) q(-z2) / (q(z1) q(z2)).
 _FIRST_THRESHOLD, _SECOND_THRESHOLD, _HASTINGS_OF_Z1, _HASTINGS_OF_W, _STEPS = range(5)
@@ -29,6 +29,9 @@ _FIRST_THRESHOLD, _SECOND_THRESHOLD, _HASTINGS_OF_Z1, _HASTINGS_OF_W, _STEPS = r
 class Delayed(Stepping):
     name = "delayed"
     shrink: float = DEFAULT_SHRINK
+
+    def state_rows(self, pitch: Count) -> Count:
+        return 1  # counts the first tries that were accepted
 
     def noise_rows(self, pitch: Count) -> Count:
         return _STEPS + 2 * pitch
@@ -60,6 +63,7 @@ class Delayed(Stepping):
         at_x, at_y1 = chain.logp, chain.evaluate(self.reflects)
         accepted = at_y1 >= at_x + own.noise(_FIRST_THRESHOLD)
         chain.go_there(accepted)
+        own.state[0] += where(accepted, 1.0, 0.0)
 
         self.propose(chain, own, _STEPS + own.pitch)
         at_y2 = chain.evaluate(self.reflects, wanted=~accepted)
@@ -73,8 +77,9 @@ class Delayed(Stepping):
     def most_evaluations(self, dim: int) -> int:
         return 2
 
-    def usual_acceptance(self, dim: int) -> float:
-        return _USUAL_ACCEPTANCE
+    def acceptances_to_tune(self, acceptances: Floats, state: Floats) -> Floats:
+        """The first tries' alone. The pair's best rate depends too much on the dimension and on `shrink`."""
+        return state[..., 0]
 
     def describe(self, dims: Sequence[int], tuned: bool) -> str:
         return (

@@ -3,7 +3,6 @@
 It is accepted with the chance p(y) q(x) / (p(x) q(y)) (Hastings 1970).
 """
 
-from abc import ABC
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -28,7 +27,7 @@ _FAMILY_OF = {"normal": "normal", "cauchy": "cauchy", "laplace": "laplace", "t":
 
 
 @dataclass(frozen=True)
-class _Independent(Move, ABC):
+class _Independent(Move):
     name = "independent"
     label: str = "the standard Cauchy distribution"
     scaled: bool = True  # or else it ignores the scale, which warm-up tunes for the other moves
@@ -121,7 +120,9 @@ def independent_move(section: dict[str, Any], dim: int, scaled: bool) -> Move:
     source = Definition(section).build(dim)
     if isinstance(source, Joint):
         return JointIndependent(source.label, scaled, source=source)
-    return _copies(section["name"], source, section.get("loc", 0.0), section.get("scale", 1.0), section.get("df", 0.0), scaled)
+    return _copies(
+        section["name"], source, section.get("loc", 0.0), section.get("scale", 1.0), section.get("df", 0.0), scaled
+    )
 
 
 @lru_cache(maxsize=32)

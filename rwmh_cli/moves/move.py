@@ -138,8 +138,9 @@ class Move(ABC):
         """By one proposal."""
         return dim
 
-    def usual_acceptance(self, dim: int) -> float:
-        return default_acceptance(self.coordinates_moved(dim))
+    def acceptances_to_tune(self, acceptances: Floats, state: Floats) -> Floats:
+        """The count, for each chain, whose rate is best near `default_acceptance`."""
+        return acceptances
 
     def given_tuning(self) -> Floats | None:
         """What it has from the start, where that is not left to warm-up."""

@@ -73,7 +73,8 @@ class PythonMove(Move):
     def _answers(self, propose: Callable[..., Any], exchange: Floats) -> Generator[None]:
         bits = np.random.PCG64(0)
         rng, state = np.random.Generator(bits), bits.state
-        point, rest = exchange[:-_AFTER_THE_POINT], exchange[-_AFTER_THE_POINT:].data
+        point = exchange[:-_AFTER_THE_POINT]
+        rest: Any = exchange[-_AFTER_THE_POINT:].data
         while True:
             yield
             state["state"]["state"] = int(rest[1] * 2.0**64) << 64 | int(rest[2] * 2.0**64)

@@ -1,7 +1,6 @@
 """What the moves that add a random step to the point have in common: the steps, their shape, and its fitting."""
 
 import math
-from abc import ABC
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ _LARGEST_REFLECTED = 3.2  # sds, about a flat target's width; acceptance need no
 
 
 @dataclass(frozen=True)
-class Stepping(Move, ABC):
+class Stepping(Move):
     """Its tuning is L: the Cholesky factor of a covariance, or a vector of widths."""
 
     proposal: Proposal = NORMAL_STEPS
@@ -115,7 +114,11 @@ class Stepping(Move, ABC):
         """Sentences, each after a space, on what departs from a plain Metropolis step."""
         if self.reflects:
             return " A step that crossed a bound was reflected back (Yang and Rodríguez 2013)."
-        return "" if self.proposal.family.symmetric else " The steps are skewed, so the acceptance ratio had a Hastings term."
+        return (
+            ""
+            if self.proposal.family.symmetric
+            else " The steps are skewed, so the acceptance ratio had a Hastings term."
+        )
 
 
 def draw_log_uniforms(noise: Noise, first: Count, count: Count = 1) -> None:

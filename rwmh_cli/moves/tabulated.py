@@ -4,8 +4,6 @@ A draw is linear in the logit of a uniform between the table's entries. The dens
 very rule, so the table's small error changes the proposal, and never the distribution that the chain keeps.
 """
 
-import math
-
 import numpy as np
 
 from rwmh_cli.arrays import Floats
@@ -38,7 +36,7 @@ def tabulated_family(name: str, description: str, distribution: Marginal, symmet
         "scale multiplies the step",
         description,
         draw_pair=lambda u, _: (_draw(table, u[0]), _draw(table, u[1])),
-        log_density=lambda z, _: where((z >= distribution.lower) & (z <= distribution.upper), _log_density(table, z), -math.inf),
+        log_density=lambda z, _: _log_density(table, z),
         pdf=lambda z, _: np.exp(distribution.logpdf(z)),
         tail=tail,
         symmetric=symmetric,

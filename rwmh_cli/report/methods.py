@@ -11,11 +11,11 @@ from rwmh_cli.exact.one_dimension import TOLERANCE
 from rwmh_cli.execution.identity import axis_phrase
 from rwmh_cli.execution.plan import Origin, Plan, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
+from rwmh_cli.moves.move import default_acceptance
 from rwmh_cli.results.axes import costs_differ
 from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.wording import listed, span
-from rwmh_cli.warmup.tuning import default_acceptance
 
 _PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 _MOST_NAMED = 8  # unlike in a finding, a short list is given whole

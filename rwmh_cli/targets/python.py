@@ -17,7 +17,6 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError, RunError, suggest
 from rwmh_cli.process import interrupts
 
-
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]  # with its separator
 
 
@@ -149,7 +148,9 @@ class Callback:
         if self._failure is not None:
             raise _user_error(self._failure, self._what) from self._failure
 
-    def _serve(self, answers: Generator[None], exchange: Floats, describe_failure: Callable[[], str]) -> Generator[None]:
+    def _serve(
+        self, answers: Generator[None], exchange: Floats, describe_failure: Callable[[], str]
+    ) -> Generator[None]:
         try:
             yield from answers
         except GeneratorExit:

@@ -118,7 +118,7 @@ def multivariate_normal(
     return _joint(
         "a multivariate normal" + (f" with correlation {rho:g}" if cov is None else ""),
         -0.5 * (distance + log_determinant + np.float64(dim * math.log(2 * math.pi))),
-        lambda position: _normal_marginal(centre[position], sds[position]),
+        lambda position: _normal_marginal(centre.item(position), sds.item(position)),
         [centre + coloured],
         centre,
         lambda: rho + across * np.eye(dim) if cov is None else matrix,

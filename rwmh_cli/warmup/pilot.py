@@ -104,8 +104,8 @@ class Pilot:
             first -= np.log((1 - falling[0]) / (1 - self.highest)) + (_BLIND_LEAP if falling[0] == 0 else 0)
         if falling[-1] > self.lowest:
             last += np.log(falling[-1] / self.lowest) + (_BLIND_LEAP if falling[-1] == 1 else 0)
-        if last > math.log(self.largest):
-            last = math.log(self.largest)
+        if last > np.log(self.largest):
+            last = np.log(self.largest)
             first = min(first, last - math.log(_LEAST_SPAN))
         first = np.clip(first, -_FARTHEST_LOG, _FARTHEST_LOG)
         return _grid(first, np.clip(last, first + 1, _FARTHEST_LOG + 1))

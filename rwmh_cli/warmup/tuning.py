@@ -16,7 +16,7 @@ from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.engine import Engine
 from rwmh_cli.engine.job import Record
 from rwmh_cli.engine.layout import BLOCK
-from rwmh_cli.moves.move import Move, leading, proposals_in
+from rwmh_cli.moves.move import Move, default_acceptance, leading, proposals_in
 from rwmh_cli.moves.stepping import DENSE_DIMENSIONS
 
 _BEST_SCALE = 2.38  # over the root of the dimension, on a normal target (Roberts, Gelman and Gilks 1997)
@@ -105,7 +105,9 @@ class Tuning:
     @property
     def _long_enough(self) -> float:
         """In iterations, by the autocorrelation time of a well-tuned walk on a normal target."""
-        return (3.0 * max(self.dim / self.proposals, 1) + 1.5) * max(_EFFECTIVE_DRAWS / len(self.log_scales), _EFFECTIVE_DRAWS_A_CHAIN)
+        return (3.0 * max(self.dim / self.proposals, 1) + 1.5) * max(
+            _EFFECTIVE_DRAWS / len(self.log_scales), _EFFECTIVE_DRAWS_A_CHAIN
+        )
 
     @property
     def _last_length(self) -> int:
@@ -137,8 +139,12 @@ class Tuning:
         else:
             engine.advance(chains, stop)
 
-        accepted = chains.acceptances_by_move()[0]
-        rates, self.accepted_before, self.legs = (accepted - self.accepted_before) / (stop - start), accepted, self.legs + 1
+        accepted = self._acceptances(chains)
+        rates, self.accepted_before, self.legs = (
+            (accepted - self.accepted_before) / (stop - start),
+            accepted,
+            self.legs + 1,
+        )
         self._note(stop, chains, rates[:, lead].mean())
         for index, move in enumerate(engine.cycle):
             if move.takes_scale:
@@ -151,6 +157,13 @@ class Tuning:
         elif stop == self.window_end:
             self._end_window(engine, chains)
 
+    def _acceptances(self, chains: Chains) -> Floats:
+        """(chain, move). A rate that the user asks for is the one that the tables show."""
+        counts = chains.acceptances_by_move()[0]
+        for index, move in enumerate(() if self.target_acc else chains.cycle):
+            counts[:, index] = move.acceptances_to_tune(counts[:, index], chains[f"of_move{index}"][0])
+        return counts
+
     def _note(self, step: int, chains: Chains, rate: float) -> None:
         if len(self.history) and step < _HISTORY_GROWTH * self.history[-1, 0]:
             return
@@ -162,7 +175,7 @@ class Tuning:
 
     def _tune_scales(self, move: Move, log_scales: Floats, rates: Floats, steps: int) -> None:
         """Robbins-Monro, scaled by how acceptance depends on the scale for a normal target in many dimensions."""
-        goal, gain = move.usual_acceptance(self.dim), max(1 / math.sqrt(self.legs), _LEAST_GAIN)
+        goal, gain = default_acceptance(move.coordinates_moved(self.dim)), max(1 / math.sqrt(self.legs), _LEAST_GAIN)
         if self.last_stretch:
             # Not before: a chain that is still climbing accepts at most half its steps, however small.
             goal, gain = self.target_acc or goal, 2 / (self.legs + 1)
@@ -187,7 +200,9 @@ class Tuning:
             if tuning is not None and move.learns:
                 chains.tunings[index], change, own_misfit = move.adapt(tuning, draws)
                 misfit = max(misfit, own_misfit)
-                self.log_scales[:, index] = np.minimum(self.log_scales[:, index] + change, math.log(move.largest_tuned_scale))
+                self.log_scales[:, index] = np.minimum(
+                    self.log_scales[:, index] + change, math.log(move.largest_tuned_scale)
+                )
 
         length, climbing = self._length, self._is_climbing(logp)
         if (climbing or misfit > _RESHAPING) and self.short_windows < _MOST_SHORT_WINDOWS:
