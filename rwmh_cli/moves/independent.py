@@ -3,6 +3,7 @@
 It is accepted with the chance p(y) q(x) / (p(x) q(y)) (Hastings 1970).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -59,6 +60,10 @@ class Independent(_Independent):
     centre: float = 0.0
     width: float = 1.0
     distribution: Marginal | None = None  # of a coordinate, at a scale of 1
+
+    def range_at(self, scale: float) -> tuple[float, float]:
+        lower, upper = (self.distribution.lower, self.distribution.upper) if self.distribution else (-math.inf, math.inf)
+        return self.loc + scale * (lower - self.loc), self.loc + scale * (upper - self.loc)
 
     def draw(self, noise: Noise, tuning: Rows, tuning_size: Count) -> None:
         noise.fill(_DRAWS, noise.dim, self.draws.family.uniforms, self.draws.draw_pair)
