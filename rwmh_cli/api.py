@@ -23,7 +23,7 @@ from rwmh_cli.progress import Progress, is_interactive
 from rwmh_cli.results.outcome import Outcome, outcome_of
 from rwmh_cli.store.folder import OUTPUTS, REPORT, RunFolder
 from rwmh_cli.store.resuming import study_for_folder
-from rwmh_cli.targets.python import PythonDensity
+from rwmh_cli.targets.python import function_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -125,8 +125,8 @@ def _affordable_plan(study: Study) -> Plan:
 def _check_target(variant: Plan) -> None:
     if refusal := variant.targets[0].refusal:
         raise InputError(refusal)
-    if isinstance(density := variant.targets[0].log_density, PythonDensity):
-        density.function  # noqa: B018
+    for _, source in variant.python_sources:
+        function_of(source)
 
 
 def run_study(
@@ -145,11 +145,11 @@ def run_study(
 
     if resume and overwrite:
         raise InputError("--resume goes on with a run and --overwrite discards it. Give one of them.")
-    if any(variant.config["target"].get("python", "").startswith(":") for variant in study.variants):
-        raise InputError("A run's folder cannot hold a function. Give 'file.py:function' as python, or use sample.")
     # Paths are fixed before any of the user's code runs, since it may change the working directory.
     folder, source = RunFolder(path), Path(study.source).resolve() if study.source else None
     plan = _affordable_plan(study)
+    if any(callable(own) for variant in plan.variants for _, own in variant.python_sources):
+        raise InputError("A run's folder cannot hold a function. Give 'file.py:function' as python, or use sample.")
     outputs, outdated = [*RESULT_FILES, *_figure_files(plan.figures)], [REPORT, *_figure_files(("png", "pdf", "svg"))]
     check_disk(folder.path, plan, reusing=True)
     with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:

@@ -12,7 +12,9 @@ CHAINS_FOR_SPREAD = 16  # so many independent replicates give a standard error t
 _LEAST_BATCHES = 16  # for the same reason
 _LONG_BATCHES = 4  # over all chains, against which the short ones are checked
 _TIMES_A_BATCH = 10  # autocorrelation times, after which neighbouring batches are nearly independent
-_SWINGS_A_BATCH = 4  # an antithetic chain's swings die out in about 1 / time steps, and a batch spans this many of those
+_SWINGS_A_BATCH = (
+    4  # an antithetic chain's swings die out in about 1 / time steps, and a batch spans this many of those
+)
 # Standard errors by which longer batches may exceed a length's estimate: of that estimate, and of their own.
 _ERRORS_OF_OWN, _ERRORS_OF_LONGER = 2, 4
 _ERRORS_OF_EXCESS = 3  # by which long batches of acceptances may vary more than short ones, by chance
@@ -79,7 +81,7 @@ def _scaled_deviations(replicates: Floats) -> Floats:
 
 
 def jump_errors(sums: Sums) -> Floats:
-    """The relative standard error of each scale's mean squared jump: the chains' spread, steadied by the usual error."""
+    """The relative error of each scale's mean squared jump: the chains' spread, steadied by the usual error."""
     chains = sums.jumps.shape[1]
     with np.errstate(all="ignore"):
         spread = np.square(sums.jumps / sums.jumps.mean(axis=1, keepdims=True) - 1).sum(axis=1) / chains

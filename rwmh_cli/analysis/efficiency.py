@@ -101,7 +101,7 @@ def efficiency_of_sums(sums: Sums, moments: Moments, cell: int) -> Efficiency:
 
 
 def _efficiency(times: Floats, gaussian: Floats, means: Floats, replicates: Floats) -> Efficiency:
-    """`gaussian` has each time's error, `means` is (stretch, parameter), and `replicates` vary as the mean time would."""
+    """`gaussian` has each time's error, `means` is (stretch, parameter), and `replicates` vary as mean times do."""
     spread = np.square(replicates - replicates.mean()).sum() / len(replicates)
     theory = _variance_of_sum(gaussian, means) / len(times) ** 2
     variance = (spread + _REPLICATES_OF_THEORY * theory) / (len(replicates) - 1 + _REPLICATES_OF_THEORY)

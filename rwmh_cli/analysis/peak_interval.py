@@ -7,6 +7,7 @@ curves that fit the points. So it allows for shapes that no polynomial follows, 
 import itertools
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,8 @@ def peak_interval(x: Floats, y: Floats, errors: Floats, top: float) -> tuple[flo
     bend = max(-2 * np.polyfit(x, y, 2)[0], _WIDEST**-2)
     priors = {sd: _prior(np.concatenate([x, places]) * math.sqrt(bend), sd) for sd in _ROUGH_SDS}
 
-    fits, log_weights = [], []
+    fits: list[tuple[Any, Any, Any]] = []
+    log_weights = []
     for (noise, weight), sd in itertools.product(_noises(x, errors), _ROUGH_SDS):
         factor = np.linalg.cholesky(priors[sd][: len(x), : len(x)] + noise)
         residuals = np.linalg.solve(factor, y)

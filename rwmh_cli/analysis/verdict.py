@@ -18,6 +18,7 @@ class Check(Enum):
     FILE = auto()  # another sampler's file shows a fault, such as divergences
     ROUNDING = auto()  # rounding, and not the model, walls the draws in
     ON_BOUND = auto()  # draws crowd the last floats before a bound
+    THIN_PROPOSAL = auto()  # an independent proposal reaches the target's tails too seldom
     FROZEN = auto()  # a chain never moved
     WALK_IN = auto()  # the way in from the start is among the draws, and matters
     LEFT_BEHIND = auto()  # a chain was in a mode early on, and never came back
@@ -70,7 +71,7 @@ def verdict(failures: tuple[Failure, ...], chains: int, step_fault: str | None, 
         return "not converged"
     if Check.FROZEN in failed and len(failed[Check.FROZEN].names) == chains:
         return "never moved"
-    if failed.keys() & {Check.FILE, Check.ON_BOUND}:
+    if failed.keys() & {Check.FILE, Check.ON_BOUND, Check.THIN_PROPOSAL}:
         return "not converged"
     # Chains that mix well once they have arrived need a warm-up, and not another scale.
     if step_fault and failed.keys() - {Check.WALK_IN, Check.MOMENTS}:

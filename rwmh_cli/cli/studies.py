@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from rwmh_cli.cli import HIT_LIMIT, printable
+from rwmh_cli.config.labels import file_name_of
 from rwmh_cli.config.reader import Document, read_file, read_value
 from rwmh_cli.config.study import Study, build_study
 from rwmh_cli.errors import InputError
@@ -64,7 +65,7 @@ def run_sweep(config: Path | None, given: dict[str, list[str] | str | None], fla
         if values.get(key) is None and not (key == "chains" and any(isinstance(own, list) for own in starts)):
             values[key] = default
     study = build_study(document)
-    families = dict.fromkeys(proposal.label for variant in study.variants for proposal in variant.proposals)
+    families = dict.fromkeys(file_name_of(own.proposal.label) for variant in study.variants for own in variant.samplers)
     path = flags.out or OUTPUTS / f"sweep_{'_'.join(families)}"[:200]
     _run_all([(study_for_folder(document, path, resume=True) if flags.resume else study, path)], flags)
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rwmh_cli.execution.plan import Plan
 
 _WIDEST = 100  # characters; longer lines of prose are hard to read
+_NOT_IN_JSON = ("convergence", "warmup")  # dozens of rows a cell, which only a figure needs
 
 
 def _console() -> Console:
@@ -47,7 +48,7 @@ def finish(result: "Result", formats: Sequence[str], as_json: bool, quiet: bool)
 
     assert result.folder is not None
     if as_json:
-        tables = {name: getattr(result, name).to_dicts() for name in ("summary", "estimates", "tuning")}
+        tables = {name: frame.to_dicts() for name, frame in result.tables.frames.items() if name not in _NOT_IN_JSON}
         notes = {"findings": result.findings, "warnings": result.warnings, "hit_limit": result.hit_limit}
         print(json.dumps({"folder": str(result.folder), "seed": result.seed, **_finite(tables), **notes}))
     elif not quiet:
@@ -68,19 +69,19 @@ def _finite(tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
 
 
 def _show_result(result: "Result") -> None:
-    from rwmh_cli.results.display import alarm, describe_study, main_table
+    from rwmh_cli.results.display import alarm, describe_study, shown_tables
 
-    console, table = _console(), main_table(result)
+    console, tables = _console(), shown_tables(result)
     console.print()
     if result.plan.title:
         console.print(printable(result.plan.title), style="bold")
     console.print(printable(describe_study(result)), end="\n\n")
     if failure := alarm(result):
         console.print(failure, style="bold red", end="\n\n")
-    for block in fitted_tables(table, console.width):
+    for block in (block for table in tables for block in fitted_tables(table, console.width)):
         console.print(block)
         console.print()
-    for sentence in filter(None, [table.caption, *result.findings]):
+    for sentence in filter(None, [*dict.fromkeys(table.caption for table in tables), *result.findings]):
         console.print(printable(sentence))
 
 
@@ -113,6 +114,7 @@ def show_plan(plan: "Plan", folder: Path, as_json: bool) -> None:
 def show_catalogue() -> None:
     from rwmh_cli.config.examples import example_questions
     from rwmh_cli.moves.families import FAMILIES
+    from rwmh_cli.moves.sampler import MOVE_MEANINGS
     from rwmh_cli.targets.named import NAMED_TARGETS
 
     sections = {
@@ -122,6 +124,7 @@ def show_catalogue() -> None:
         "Families, as in 'proposal: cauchy'. A step is scale times a standard draw.": {
             name: family.meaning for name, family in FAMILIES.items()
         },
+        "Moves, as in 'moves: coordinate'. A list is a cycle.": MOVE_MEANINGS,
         "Examples, as in 'rwmh new ex6_4'.": example_questions(),
     }
     console = _console()

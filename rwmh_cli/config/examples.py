@@ -1,6 +1,8 @@
 """The bundled examples: the repository's `configs` folder, which a wheel carries inside the package."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rwmh_cli.config.reader import read_file
 from rwmh_cli.errors import InputError, suggest
@@ -20,9 +22,7 @@ def copy_example(name: str, destination: Path) -> list[Path]:
     name = name.removesuffix(".yaml")
     if name not in (names := example_questions()):
         raise InputError(f"There is no example '{name}'. {suggest(name, names)} 'rwmh list' describes them.")
-    target = read_file(FOLDER / f"{name}.yaml").values.get("target")
-    named = [target.get(key) for key in ("data", "python")] if isinstance(target, dict) else []
-    files = [f"{name}.yaml", *(file.partition(":")[0] for file in named if isinstance(file, str))]
+    files = [f"{name}.yaml", *dict.fromkeys(_files_named(read_file(FOLDER / f"{name}.yaml").values))]
     for file in files:
         if (destination / file).exists() or (destination / file).is_symlink():
             raise InputError(
@@ -32,3 +32,14 @@ def copy_example(name: str, destination: Path) -> list[Path]:
         with (destination / file).open("xb") as copy:
             copy.write((FOLDER / file).read_bytes())
     return [destination / file for file in files]
+
+
+def _files_named(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _files_named(item)
+    for key, own in value.items() if isinstance(value, dict) else ():
+        if key in ("data", "python") and isinstance(own, str):
+            yield own.partition(":")[0]
+        else:
+            yield from _files_named(own)

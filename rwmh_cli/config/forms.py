@@ -29,10 +29,16 @@ _SYNONYMS = {
     "lognormal": "lognorm",
     "gumbel": "gumbel_r",
     "weibull": "weibull_min",
+    "independence": "independent",
+    "delayed_rejection": "delayed",
+    **dict.fromkeys(("random_walk", "rw", "joint"), "walk"),
+    **dict.fromkeys(("componentwise", "component_wise", "single_site", "metropolis_within_gibbs"), "coordinate"),
 }
 _OTHER_FORMS = {
     "target": "Write keywords as {name: gamma, a: 2}, a formula as {logpdf: ...}, and a list as [normal, laplace].",
     "family": "Write a list as [normal, cauchy], and a keyword as {family: student_t, df: 3}.",
+    "move": "Write a cycle as [walk, coordinate], a keyword as {delayed: {shrink: 0.2}}, and a function as "
+    "{python: kernel.py:propose}.",
 }
 _OTHER_KEYS = {
     "burnin": "warmup",
@@ -54,6 +60,8 @@ _OTHER_KEYS = {
     "random_seed": "seed",
     "thinning": "thin",
     "targets": "target",
+    **dict.fromkeys(("kernel", "sampler", "method", "algorithm"), "moves"),
+    **dict.fromkeys(("expectations", "expectation"), "expect"),
     **dict.fromkeys(("sweep", "grid"), "vary"),
 }
 _KEYS_WITHOUT_TWIN = {
@@ -63,7 +71,15 @@ _KEYS_WITHOUT_TWIN = {
         "A Python target gets the point alone. Bind other arguments first, as with functools.partial.",
     ),
 }
-_OTHER_SAMPLERS = ("mala", "langevin", "hmc", "nuts", "gibbs", "slice", "pcn", "independence", "independent")
+_OTHER_SAMPLERS = {
+    **dict.fromkeys(
+        ("mala", "langevin", "pcn"), "Write it as moves: {python: kernel.py:propose}; 'rwmh new langevin' shows how."
+    ),
+    **dict.fromkeys(("hmc", "nuts", "slice"), "Every move here is a Metropolis-Hastings step with no gradient."),
+    "gibbs": "For a Metropolis step on each coordinate in turn, write moves: coordinate.",
+    "independent": "Write moves: {independent: {name: cauchy}}.",
+    **{name: f"Write moves: {name}." for name in ("coordinate", "delayed")},
+}
 
 
 class Problem(Exception):
@@ -110,22 +126,21 @@ def word(*words: str) -> Any:
 
 def name_among(choices: Iterable[str], kind: str) -> Any:
     names = tuple(choices)
+    resolve = BeforeValidator(lambda value: known_name(value, names, kind) if isinstance(value, str) else value)
+    return Annotated[Literal[names], resolve]
 
-    def resolve(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        name = value.strip().lower().replace("-", "_").replace(" ", "_")
-        name = name if name in names else _SYNONYMS.get(name, name)
-        if name not in names:
-            cure = suggest(name, names)
-            if any(mark in value for mark in "(^*,"):
-                cure = _OTHER_FORMS[kind]
-            elif kind == "family" and name in _OTHER_SAMPLERS:
-                cure = f"That is another sampler; here a proposal is the distribution of a random walk's steps. {cure}"
-            raise Problem((), f"unknown {kind} '{value[:_LONGEST_SHOWN]}'. {cure}")
+
+def known_name(typed: str, names: tuple[str, ...], kind: str) -> str:
+    name = typed.strip().lower().replace("-", "_").replace(" ", "_")
+    name = name if name in names else _SYNONYMS.get(name, name)
+    if name in names:
         return name
-
-    return Annotated[Literal[names], BeforeValidator(resolve)]
+    cure = suggest(name, names)
+    if any(mark in typed for mark in "(^*,:"):
+        cure = _OTHER_FORMS[kind]
+    elif kind != "target" and name in _OTHER_SAMPLERS:
+        cure = f"That is another sampler. {_OTHER_SAMPLERS[name]}"
+    raise Problem((), f"unknown {kind} '{typed[:_LONGEST_SHOWN]}'. {cure}")
 
 
 def or_short(section: Any, short: Any, expand: Callable[[Any], Any]) -> Any:

@@ -98,5 +98,10 @@ def file_tag(words: list[list[str]], choice: tuple[int, ...]) -> str:
     return "".join(own[k] for own, k in zip(words, choice, strict=True))
 
 
+def file_name_of(proposal: str) -> str:
+    """A proposal's label, with only what any disk allows in a file's name."""
+    return re.sub(r"[^\w.+-]+", "-", proposal).strip("-.") or "steps"
+
+
 def _word(text: str) -> str:
     return re.sub(r"[^a-z0-9.]+", "-", text.lower()).lstrip("-.")[:_LONGEST_WORD].rstrip("-.")

@@ -24,8 +24,8 @@ _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,99}")
 _FLOAT = re.compile(r"[-+]?(?:[0-9][0-9_]*(?:\.[0-9_]*)?|\.[0-9][0-9_]*)(?:[eE][-+]?[0-9]+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, "yes": True, "no": False, "off": False}
 _WORDS_FOR_NUMBERS = {".inf": "inf", "+.inf": "inf", "-.inf": "-inf", "inf": "inf", "-inf": "-inf", ".nan": "nan"}
-_TEXT_KEYS = ("title", "logpdf", "model", "python", "by", "report", "columns", "exact_labels")
-_SHORT_FORMS = {"target": "name", "proposal": "family"}  # the key that a lone word stands for
+_TEXT_KEYS = ("title", "logpdf", "model", "python", "by", "report", "columns", "exact_labels", "expect")
+_SHORT_FORMS = {"target": "name", "proposal": "family", "independent": "name"}  # the key that a lone word stands for
 _PASTED = {
     re.compile(rb"(?m)^ *(?:\w+:)?\xc2\xa0"): "this has a no-break space, as copied text can. Type a plain one.",
     re.compile(rb"(?m)^```"): "the ``` lines around copied text are not part of it. Remove them.",
@@ -85,6 +85,9 @@ class Document:
         """A keyword of the target or the proposal goes to each one of a list."""
         key, within = str(place[0]), place[1:]
         given = self.values.get(key)
+        if within and key == "moves":
+            self.values[key] = _with_move_keyword(given, within, value)
+            return
         if not within or key not in _SHORT_FORMS:
             self.values[key] = _with_value(given, within, value)
             return
@@ -133,11 +136,11 @@ def place_of(key: str) -> Place:
 
 
 def _as_if_alone(place: Place) -> Place:
-    """Where a varied value, or one of several targets, would be in a config that had no other."""
+    """Where a varied value, or one of several targets or proposals, would be in a config that had no other."""
     if place[:1] == ("vary",) and len(place) > 2:
         place = (*str(place[1]).split("."), *place[3:])
-    if place[:1] == ("target",) and len(place) > 1 and isinstance(place[1], int):
-        place = ("target", *place[2:])
+    if place[:1] in (("target",), ("proposal",)) and len(place) > 1 and isinstance(place[1], int):
+        place = (place[0], *place[2:])
     return place
 
 
@@ -147,6 +150,24 @@ def _with_value(holder: Any, place: Place, value: Any) -> Any:
         return value
     entries = holder if isinstance(holder, dict) else {}
     return entries | {place[0]: _with_value(entries.get(place[0]), place[1:], value)}
+
+
+def _with_move_keyword(given: Any, place: Place, value: Any) -> Any:
+    """It goes to each move of the name that the place begins with. If there is none, that move is the only one."""
+    name = str(place[0])
+
+    def is_named(entry: Any) -> bool:
+        return entry == name or (isinstance(entry, dict) and name in entry)
+
+    def changed(entry: Any) -> Any:
+        options = entry.get(name) if isinstance(entry, dict) else None
+        if isinstance(options, str) and name in _SHORT_FORMS:
+            options = {_SHORT_FORMS[name]: options}
+        return _with_value({name: options}, place, value)
+
+    if isinstance(given, list) and any(map(is_named, given)):
+        return [changed(entry) if is_named(entry) else entry for entry in given]
+    return changed(given)
 
 
 def _is_unclosed(text: Any) -> bool:
@@ -224,7 +245,7 @@ class _Builder:
             return self._mapping(node, place)
         if isinstance(node, yaml.SequenceNode):
             self._check_commas(node)
-            if node.flow_style and place[:1] in (("scales",), ("vary",)):
+            if node.flow_style and place[:1] in (("scales",), ("vary",), ("expect",)):
                 node.value = _with_whole_formulas(node.value)
             return [self._value(item, (*place, index)) for index, item in enumerate(node.value)]
         assert isinstance(node, yaml.ScalarNode)

@@ -8,6 +8,7 @@ from typing import Any
 
 from rwmh_cli.config.forms import Problem, shown
 from rwmh_cli.config.inputs import Inputs
+from rwmh_cli.config.labels import file_name_of
 from rwmh_cli.config.reader import Document, Place
 from rwmh_cli.config.settings import FamilySpec, MoveSpec, OwnFamilySpec, Settings
 from rwmh_cli.config.targets import named_section, python_function, text_at
@@ -21,7 +22,6 @@ from rwmh_cli.moves.stepping import Stepping
 from rwmh_cli.targets.definition import Definition
 from rwmh_cli.targets.target import Target
 
-_IN_OWN_UNITS = ("independent", "python")  # moves that know nothing of the free scale
 _OTHER_KEYWORDS = {"covariance": "cov", "sigma": "cov", "sds": "widths", "sd": "widths"}
 _ROUNDING = 1e-12  # of the width of a proposal's range, by which it may fall short of a bound
 
@@ -31,29 +31,44 @@ def build_samplers(
 ) -> tuple[Sampler, ...]:
     """One for each proposal. `scales` is 'auto', 'wide', or the given ones for each dimension."""
     functions: dict[int, Any] = {}
-    moves = tuple(_entry(spec, index, targets, document, inputs, functions) for index, spec in enumerate(settings.moves))
-    plain = Sampler(moves, tuned=scales == "auto", files=inputs.contents, functions=functions)
+    moves = tuple(
+        _entry(spec, index, targets, document, inputs, functions) for index, spec in enumerate(settings.moves)
+    )
+    plain = Sampler(moves, "normal", settings.bounds, scales == "auto", inputs.contents, functions)
+    if settings.bounds == "transform" and plain.in_own_units:
+        reason = f"the {plain.in_own_units[0]} move proposes in the parameters' own units"
+        raise Problem(("bounds",), f"cannot be transform, since {reason}. Use reject.")
     if "independent" in plain.names and scales == "wide":
         raise Problem(
-            ("scales",), "wide needs acceptance to fall as the scale grows, and an independent proposal's does not. "
-            "Give a list or a range."
+            ("scales",),
+            "wide needs acceptance to fall as the scale grows, and an independent proposal's does not. "
+            "Give a list or a range.",
         )
     if plain.takes_steps:
         sections = [_section(spec, index, document, inputs) for index, spec in enumerate(settings.proposal)]
         samplers = [replace(plain, section=section) for section in _named_apart(sections)]
-    elif "proposal" in settings.model_fields_set and settings.proposal[0].family != "normal" and not document.chosen:
+    elif settings.proposal != [FamilySpec.model_validate({})] and not _varies_moves(document):
         raise Problem(("proposal",), "sets a random walk's steps, and none of these moves takes any. Remove it.")
     else:
         samplers = [plain]
-    samplers = [replace(sampler, bounds=_bounds(settings.bounds, sampler)) for sampler in samplers]
     for index, sampler in enumerate(samplers):
         for target in targets:
             _check(sampler, ("proposal", index), target, scales)
     return tuple(samplers)
 
 
+def _varies_moves(document: Document) -> bool:
+    """Then the proposal may be meant for the other variants."""
+    return ("moves",) in document.chosen
+
+
 def _entry(
-    spec: MoveSpec, index: int, targets: tuple[Target, ...], document: Document, inputs: Inputs, functions: dict[int, Any]
+    spec: MoveSpec,
+    index: int,
+    targets: tuple[Target, ...],
+    document: Document,
+    inputs: Inputs,
+    functions: dict[int, Any],
 ) -> Entry:
     name, options = spec.chosen
     place = ("moves", index, name)
@@ -110,32 +125,23 @@ def _named_apart(sections: list[dict[str, Any]]) -> list[Entry]:
     """A label is all that tells two proposals' rows and files apart. One that is repeated whole counts once."""
     distinct = [section for index, section in enumerate(sections) if section not in sections[:index]]
     labels = [Sampler(section=section).proposal.label for section in distinct]
-    counts, taken = Counter(label.casefold() for label in labels), set()
+    counts, taken = Counter(map(_as_in_files, labels)), set()
     for index, (section, label) in enumerate(zip(distinct, labels, strict=True)):
-        if counts[label.casefold()] > 1 and "name" not in section:
+        if counts[_as_in_files(label)] > 1 and "name" not in section:
             stem = "_".join([label, *(key for key in ("widths", "cov") if key in section)])
-            label = next(own for own in chain([stem], (f"{stem}_{n}" for n in count(2))) if own.casefold() not in taken)
+            label = next(
+                own for own in chain([stem], (f"{stem}_{n}" for n in count(2))) if _as_in_files(own) not in taken
+            )
             if label != labels[index]:
                 section["name"] = label
-        if label.casefold() in taken:
-            raise Problem(("proposal", index, "name"), f"two proposals are called '{label}'. Rename one.")
-        taken.add(label.casefold())
+        if _as_in_files(label) in taken:
+            raise Problem(("proposal", index, "name"), f"'{label}' is too like another proposal's name. Rename one.")
+        taken.add(_as_in_files(label))
     return [section["family"] if list(section) == ["family"] else section for section in distinct]
 
 
-def _bounds(given: str | None, sampler: Sampler) -> str:
-    in_own_units = [name for name in sampler.names if name in _IN_OWN_UNITS]
-    if given == "transform" and in_own_units:
-        raise Problem(
-            ("bounds",), f"cannot be transform, since the {in_own_units[0]} move proposes in the parameters' own units. "
-            "Use reject."
-        )
-    if given:
-        return given
-    # An earlier run's covariance is on the scale that it moved on.
-    if sampler.covariance and sampler.covariance.transforms:
-        return "reject" if set(sampler.covariance.transforms) == {"identity"} or in_own_units else "transform"
-    return "transform" if sampler.tuned and not in_own_units else "reject"
+def _as_in_files(label: str) -> str:
+    return file_name_of(label).casefold()
 
 
 def _check(sampler: Sampler, place: Place, target: Target, scales: Any) -> None:
@@ -148,8 +154,9 @@ def _check(sampler: Sampler, place: Place, target: Target, scales: Any) -> None:
     for move in cycle:
         if isinstance(move, Stepping) and move.reflects and move.proposal.is_correlated:
             raise Problem(
-                ("bounds",), "cannot be reflect with a correlated step, since a bounce could not be reversed and the "
-                "draws would be wrong. Use reject or transform, or give widths in place of cov."
+                ("bounds",),
+                "cannot be reflect with a correlated step, since a bounce could not be reversed and the "
+                "draws would be wrong. Use reject or transform, or give widths in place of cov.",
             )
         if isinstance(move, Stepping) and move.reflects and not move.proposal.family.symmetric:
             raise Problem(("bounds",), "reflect needs symmetric steps, and these are skewed. Use reject or transform.")
@@ -167,8 +174,9 @@ def _check_same_scale(sampler: Sampler, place: Place, target: Target) -> None:
         if measured.get(name) != transform:
             there, here = (_scale_name(own) for own in (measured.get(name), transform))
             raise Problem(
-                place, f"that run moved {name} {there}, and this one moves it {here}. Keep the same bounds, on the "
-                "parameter and as the key 'bounds'."
+                place,
+                f"that run moved {name} {there}, and this one moves it {here}. Keep the same bounds, on the "
+                "parameter and as the key 'bounds'.",
             )
 
 

@@ -17,6 +17,7 @@ from rwmh_cli.config.forms import (
     Problem,
     Section,
     folded,
+    known_name,
     name_among,
     number,
     one_or_more,
@@ -26,6 +27,7 @@ from rwmh_cli.config.forms import (
     word,
 )
 from rwmh_cli.moves.families import FAMILIES
+from rwmh_cli.moves.sampler import MOVES, STEPPING
 from rwmh_cli.readers.fields import DECIMAL_MARKS
 from rwmh_cli.targets.named import NAMED_TARGETS
 
@@ -35,6 +37,10 @@ MOST_CHAINS = 100_000
 MOST_ITERATIONS = 10**15
 LARGEST_SCALE = 1e150
 NEVER_VARIED = ("title", "figures", "vary")  # they belong to the whole study
+
+_LONGEST_NAME = 40  # characters of a proposal's, which goes into the names of files
+_MOST_MOVES = 20  # in a cycle; each is compiled into the loop
+_MOST_SHRINK = 1000  # a second try may also be the bolder one
 
 Number: Any = number()
 # Text with neither dim nor an operator is more likely a misspelt word, or a range typed as 1-10.
@@ -113,10 +119,11 @@ def _file_or_function(value: Any) -> Any:
     return value
 
 
+Function: Any = Annotated[Any, PlainValidator(_file_or_function, json_schema_input_type=str)]
+
+
 class PythonSpec(Section):
-    python: Annotated[Any, PlainValidator(_file_or_function, json_schema_input_type=str)] = Field(
-        description="a file and a function in it, like model.py:log_density"
-    )
+    python: Function = Field(description="a file and a function in it, like model.py:log_density")
     parameters: Parameters | None = Field(None, description=_PARAMETERS)
     vectorized: bool = Field(False, description="true, to pass many points in one call, or false")
 
@@ -139,11 +146,117 @@ _TargetSection = Annotated[
 TargetSpec: Any = or_short(_TargetSection, TargetName, lambda name: {"name": name})
 
 
-class ProposalSpec(Section):
+Width: Any = number(gt=0, le=LARGEST_SCALE)
+Widths: Any = Width | Annotated[list[Width], Field(min_length=1)]
+
+
+class _StepsSpec(Section):
+    widths: Widths | dict[str, Widths] | None = Field(
+        None, description="a number above 0 for each coordinate, like [0.75, 1] or {mu: 2, sigma: 0.1}"
+    )
+    cov: Width | list[list[Number]] | str | None = Field(
+        None, description="a matrix like [[1, 0.9], [0.9, 1]], a CSV file, an earlier run's proposal.json, or target"
+    )
+    name: str | None = Field(
+        None,
+        description=f"one line of up to {_LONGEST_NAME} characters, for tables and figures",
+        pattern=rf"^[^\x00-\x1f\x7f-\x9f]{{1,{_LONGEST_NAME}}}$",
+        coerce_numbers_to_str=True,
+    )
+
+
+class FamilySpec(_StepsSpec):
     model_config = ConfigDict(extra="allow")
-    family: FamilyName = Field(description="a family's name, as 'rwmh list' shows them")
+    family: FamilyName = Field("normal", description="a family's name, as 'rwmh list' shows them")
 
 
+class OwnFamilySpec(_StepsSpec, Bounded):
+    logpdf: str = Field(
+        description="a formula in z, the log-density of a step up to a constant", coerce_numbers_to_str=True
+    )
+
+
+def _kind_of_proposal(value: Any) -> str:
+    keys = dict(value) if isinstance(value, dict | Section) else {}
+    return "logpdf" if keys.keys() & {"logpdf", "pdf", "density", "formula"} else "family"
+
+
+_ProposalSection = Annotated[
+    Annotated[FamilySpec, Tag("family")] | Annotated[OwnFamilySpec, Tag("logpdf")], Discriminator(_kind_of_proposal)
+]
+
+
+class WalkSpec(Section):
+    pass
+
+
+class CoordinateSpec(Section):
+    fraction: number(gt=0, le=1) | None = Field(  # type: ignore[valid-type]
+        None, description="the share of the coordinates that move together, above 0 and at most 1"
+    )
+
+
+class DelayedSpec(Section):
+    shrink: number(gt=0, le=_MOST_SHRINK) | None = Field(  # type: ignore[valid-type]
+        None, description=f"the second try's scale over the first's, above 0 and at most {_MOST_SHRINK:,}, like 0.2"
+    )
+
+
+Source: Any = or_short(NamedSpec, TargetName, lambda name: {"name": name})
+
+
+class MoveSpec(Section):
+    walk: WalkSpec | None = Field(None, description="left empty. Its steps are set by 'proposal' and 'scales'")
+    coordinate: CoordinateSpec | None = Field(None, description="left empty, or like {fraction: 0.25}")
+    delayed: DelayedSpec | None = Field(None, description="left empty, or like {shrink: 0.2}")
+    independent: Source | None = Field(None, description="a distribution to propose from, like {name: t, df: 3}")
+    python: Function | None = Field(None, description="a file and a function in it, like kernel.py:propose")
+
+    @property
+    def chosen(self) -> tuple[str, Any]:
+        """The move's name, and what was given under it."""
+        return next((name, options) for name, options in self if options is not None)
+
+
+def _one_move(value: Any) -> Any:
+    if callable(value):
+        return {"python": value}
+    value = {value: None} if isinstance(value, str) else value
+    if not isinstance(value, dict) or not value:
+        raise ValueError("not a move")
+    names = [name for name in value if name in MOVES]
+    if len(value) > 1 and len(names) == 1:
+        other = next(key for key in value if key not in MOVES)
+        raise Problem((other,), f"must go under its move, as in {{{names[0]}: {{{other}: ...}}}}.")
+    if len(value) > 1:
+        raise Problem((), "gives several moves as one. Write a cycle as a list, like [walk, coordinate].")
+    ((typed, options),) = value.items()
+    name = known_name(str(typed), MOVES, "move")
+    if options is None and name not in STEPPING:
+        raise Problem((name,), f"needs {MoveSpec.model_fields[name].description}.")
+    return {name: {} if options is None else options}
+
+
+_Move: Any = Annotated[MoveSpec, BeforeValidator(_one_move, json_schema_input_type=Literal[STEPPING] | MoveSpec)]
+Moves: Any = one_or_more(_Move, _MOST_MOVES)
+
+
+def _by_name(value: Any) -> Any:
+    """An expression that is given no name is its own."""
+    listed = [value] if isinstance(value, str) else value
+    if isinstance(listed, list) and all(isinstance(entry, str) for entry in listed):
+        return {" ".join(entry.split()): entry for entry in listed}
+    for name, expression in value.items() if isinstance(value, dict) else ():
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise Problem((), f"{shown(name)} cannot be a name, which is one line of text.")
+        if not isinstance(expression, str):
+            raise Problem((name,), f"must be an expression in the parameters, like x > 2. Found {shown(expression)}.")
+    return value
+
+
+Expect: Any = Annotated[
+    dict[str, str], BeforeValidator(_by_name, json_schema_input_type=dict[str, str] | list[str] | str)
+]
 Count: Any = whole(2, MOST_CELLS)
 Step: Any = number(gt=0) | FormulaInDim
 
@@ -157,7 +270,7 @@ class ScaleRange(Section):
 
 
 Dims: Any = one_or_more(whole(1, MOST_DIMENSIONS), 100)
-Proposals: Any = one_or_more(or_short(ProposalSpec, FamilyName, lambda name: {"family": name}), 100)
+Proposals: Any = one_or_more(or_short(_ProposalSection, FamilyName, lambda name: {"family": name}), 100)
 Scales: Any = word("auto", "wide") | ScaleRange | one_or_more(Scale, MOST_CELLS)
 Rate: Any = Annotated[number(gt=0, lt=1) | None, BeforeValidator(lambda v: None if folded(v) == "none" else v)]
 Positive: Any = whole(1, MOST_ITERATIONS)
@@ -165,6 +278,7 @@ Steps: Any = whole(0, MOST_ITERATIONS)
 ChainCount: Any = whole(1, MOST_CHAINS)
 Seed: Any = whole(0, 2**128)
 Start: Any = Number | dict[str, Number | list[Number]]
+Bounds: Any = word("reject", "reflect", "transform")
 Traces: Any = word("csv", "parquet", "none")
 Formats: Any = word("none") | one_or_more(word("png", "pdf", "svg"), 3)
 
@@ -189,6 +303,13 @@ class Settings(Section):
     proposal: Proposals = Field(
         "normal", description="a family, one like {family: student_t, df: 3}, or a list of them", validate_default=True
     )
+    moves: Moves = Field(
+        "walk",
+        description="walk, coordinate, delayed, {independent: {name: cauchy}} or {python: kernel.py:propose}, "
+        f"or a list of up to {_MOST_MOVES} of those, which are made in turn",
+        validate_default=True,
+    )
+    bounds: Bounds | None = Field(None, description="reject, reflect or transform")
     scales: Scales = Field(
         "auto",
         description="a number from 0 to 1e150, a formula like 2.38 / sqrt(dim), "
@@ -204,6 +325,7 @@ class Settings(Section):
     chains: ChainCount | None = Field(None, description=f"a whole number from 1 to {MOST_CHAINS:,}")
     thin: Auto | Positive | None = Field(None, description="a whole number, 1 or more, or auto")
     seed: Seed | None = Field(None, description="a whole number, 0 or more")
+    expect: Expect | None = Field(None, description="names with expressions, like {tail: x > 2, square: x^2}")
     traces: Traces = Field("csv", description="csv, parquet or none")
     figures: Formats = Field(["png"], description="png, pdf, svg, a list of those, or none")
     vary: dict[str, list[Any]] | None = Field(None, description="keys with lists, like {proposal.m: [0.8, 0.9]}")

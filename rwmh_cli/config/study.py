@@ -10,18 +10,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rwmh_cli.config.axes import Axis, Choice, axes_of, is_of_target, variant_documents
-from rwmh_cli.config.forms import Problem, shown
+from rwmh_cli.config.forms import Problem
 from rwmh_cli.config.inputs import Inputs
 from rwmh_cli.config.labels import Label, file_tag, file_words, labels_of
 from rwmh_cli.config.reader import Document
+from rwmh_cli.config.samplers import build_samplers
 from rwmh_cli.config.scales import scale_count, scales_in, stored_scales
-from rwmh_cli.config.settings import MOST_CELLS, FormulaSpec, ProposalSpec, Settings
+from rwmh_cli.config.settings import MOST_CELLS, FormulaSpec, Settings
 from rwmh_cli.config.starts import WHOLE_POINT, start_numbers, start_places, start_values
-from rwmh_cli.config.targets import BuiltTargets, build_targets
+from rwmh_cli.config.targets import BuiltTargets, build_targets, text_at
 from rwmh_cli.config.values import plain
 from rwmh_cli.errors import suggest
-from rwmh_cli.moves.families import FAMILIES, Proposal
+from rwmh_cli.moves.sampler import Sampler
 from rwmh_cli.targets.definition import Definition
+from rwmh_cli.targets.expectations import with_expectations
 from rwmh_cli.targets.target import Target
 
 DEFAULT_CHAINS = 4
@@ -34,7 +36,7 @@ class Variant:
     config: dict[str, Any]  # with every default filled in
     definition: Definition
     targets: tuple[Target, ...]
-    proposals: tuple[Proposal, ...]
+    samplers: tuple[Sampler, ...]
     scales_by_dim: dict[int, tuple[float, ...]]
     start_place: str
     traces_left_out: bool
@@ -80,7 +82,7 @@ def build_study(document: Document, adjust: Callable[[int, Document], None] | No
         if adjust:
             adjust(index, own)
         with _placed(own):
-            settings = Settings.model_validate(own.values)
+            settings = _with_default_scales(Settings.model_validate(own.values))
             cells = _with_cells(cells, settings, settings.dim or [None], own)
         checked.append((choice, own, settings))
 
@@ -90,9 +92,10 @@ def build_study(document: Document, adjust: Callable[[int, Document], None] | No
         with _placed(own):
             dims = settings.dim and list(dict.fromkeys(settings.dim))
             if (which := _which_target(axes, choice, settings)) not in built:
-                built[which] = build_targets(settings.target, dims, settings.start, own, inputs)
+                plain_targets = build_targets(settings.target, dims, settings.start, own, inputs)
+                built[which] = _with_expectations(plain_targets, settings.expect, own)
             cells = _with_cells(cells, settings, [target.dim for target in built[which].targets], own)
-            variants[choice] = _variant(settings, built[which], own)
+            variants[choice] = _variant(settings, built[which], own, inputs)
     if not axes:
         return Study(variants[()].config, inputs.contents, document.question, document.name, (variants[()],))
     # A default may depend on what is varied, so none is written down.
@@ -112,9 +115,16 @@ def _placed(document: Document) -> Iterator[None]:
         raise document.error(problem.place, message) from None
 
 
+def _with_default_scales(settings: Settings) -> Settings:
+    """An independent proposal is taken as it is written, unless scales are given to stretch it."""
+    if "scales" in settings.model_fields_set or not any(move.independent for move in settings.moves):
+        return settings
+    return settings.model_copy(update={"scales": [1.0]})
+
+
 def _with_cells(cells: int, settings: Settings, dims: list[Any], document: Document) -> int:
     """A count of cells with those of one more variant. It is first taken before any target is built."""
-    families = len(set(map(_proposal, settings.proposal)))
+    families = len(set(map(repr, settings.proposal)))
     cells += families * sum(scale_count(settings.scales, dim, document) for dim in set(dims))
     if cells > MOST_CELLS:
         others = "the other axes make at least" if document.chosen else "these families and dims make"
@@ -126,7 +136,7 @@ def _which_target(axes: list[Axis], choice: Choice, settings: Settings) -> objec
     """The same for variants that can share their targets. A formula looks for its mass around the start."""
     positions = tuple(k for axis, k in zip(axes, choice, strict=True) if is_of_target(axis.key))
     hints = start_numbers(settings.start) if isinstance(settings.target, FormulaSpec) else ()
-    return positions, tuple(settings.dim or ()), hints
+    return positions, tuple(settings.dim or ()), hints, tuple((settings.expect or {}).items())
 
 
 def _labelled(variants: dict[Choice, Variant], axes: list[Axis], inputs: Inputs) -> tuple[Variant, ...]:
@@ -143,8 +153,12 @@ def _labelled(variants: dict[Choice, Variant], axes: list[Axis], inputs: Inputs)
     )
 
 
-def _variant(settings: Settings, built: BuiltTargets, document: Document) -> Variant:
-    proposals, scales = tuple(dict.fromkeys(map(_proposal, settings.proposal))), stored_scales(settings.scales)
+def _variant(settings: Settings, built: BuiltTargets, document: Document, inputs: Inputs) -> Variant:
+    scales = stored_scales(settings.scales)
+    scales_by_dim = {target.dim: scales_in(settings.scales, target.dim, document) for target in built.targets}
+    samplers = build_samplers(
+        settings, built.targets, scales if isinstance(scales, str) else scales_by_dim, document, inputs
+    )
     if scales == "auto" and settings.warmup == 0:
         raise Problem(("warmup",), "cannot be 0 with scales: auto, which tunes in warm-up. Give scales, or remove it.")
     listed = len(settings.start) if isinstance(settings.start, list) else None
@@ -162,7 +176,8 @@ def _variant(settings: Settings, built: BuiltTargets, document: Document) -> Var
         **{name: getattr(settings, name) for name in Settings.model_fields if name != "vary"},
         "target": built.definition.section,
         "dim": _alone([target.dim for target in built.targets]),
-        "proposal": _alone([_proposal_section(proposal) for proposal in proposals]),
+        "proposal": _alone([sampler.section for sampler in samplers]),
+        "moves": _alone(list(samplers[0].moves)),
         "scales": scales,
         "chains": chains,
         "thin": thin,
@@ -176,8 +191,8 @@ def _variant(settings: Settings, built: BuiltTargets, document: Document) -> Var
         config,
         built.definition,
         built.targets,
-        proposals,
-        {target.dim: scales_in(settings.scales, target.dim, document) for target in built.targets},
+        samplers,
+        scales_by_dim,
         start_place=str(document.error(("target" if settings.start is None else "start",), "")),
         traces_left_out=traces != settings.traces,
         chains_from_start=lists_numbers and not settings.chains,
@@ -188,21 +203,11 @@ def _alone(items: list[Any]) -> Any:
     return items[0] if len(items) == 1 else items
 
 
-def _proposal(spec: ProposalSpec) -> Proposal:
-    family, given = FAMILIES[spec.family], dict(spec.model_extra or {})
-    shape = family.shape
-    value = given.pop(shape.keyword, shape.default) if shape else 0.0
-    for keyword in given:
-        cure = f"Its keyword is {shape.keyword}." if shape and "scale" not in keyword else "The step size is 'scales'."
-        raise Problem(("proposal", keyword), f"{family.name} has no such keyword. {cure}")
-    if shape and (type(value) not in (int, float) or not shape.allows(value)):
-        raise Problem(("proposal", shape.keyword), f"must be {shape.allowed}. Found {shown(value)}.")
-    return Proposal(family, float(value))
-
-
-def _proposal_section(proposal: Proposal) -> Any:
-    shape = proposal.family.shape
-    return {"family": proposal.family.name, shape.keyword: proposal.shape} if shape else proposal.family.name
+def _with_expectations(built: BuiltTargets, expect: dict[str, str] | None, document: Document) -> BuiltTargets:
+    if not expect:
+        return built
+    texts = {name: text_at(expression, ("expect", name), document) for name, expression in expect.items()}
+    return replace(built, targets=tuple(with_expectations(target, texts) for target in built.targets))
 
 
 def _check_start(start: Any, target: Target) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rwmh_cli.config.forms import Problem, shown
 from rwmh_cli.config.inputs import Inputs
-from rwmh_cli.config.reader import Document
+from rwmh_cli.config.reader import Document, Place
 from rwmh_cli.config.settings import (
     MOST_DIMENSIONS,
     FormulaSpec,
@@ -38,14 +38,14 @@ class BuiltTargets:
 def build_targets(spec: Any, dims: list[int] | None, start: Any, document: Document, inputs: Inputs) -> BuiltTargets:
     source: Any = None
     if isinstance(spec, NamedSpec):
-        definition = Definition({"name": spec.name, **_named_keywords(spec)})
+        definition = Definition(named_section(spec, ("target",)))
     elif isinstance(spec, FormulaSpec):
         definition = Definition(spec.model_dump(exclude_defaults=True), hints=start_numbers(start))
-        source = _text(spec.logpdf, "logpdf", document)
+        source = text_at(spec.logpdf, ("target", "logpdf"), document)
     elif isinstance(spec, PythonSpec):
         definition, source = _python(spec, document, inputs)
     else:
-        definition, source = _model(spec, document, inputs), _text(spec.model, "model", document)
+        definition, source = _model(spec, document, inputs), text_at(spec.model, ("target", "model"), document)
     sets_own_dim = "parameters" in definition.section
     try:
         targets = [definition.build(dim, source) for dim in (dims if dims and not sets_own_dim else [None])]
@@ -59,40 +59,40 @@ def build_targets(spec: Any, dims: list[int] | None, start: Any, document: Docum
     return BuiltTargets(tuple(targets), definition)
 
 
-def _named_keywords(spec: NamedSpec) -> dict[str, Any]:
+def named_section(spec: NamedSpec, place: Place) -> dict[str, Any]:
+    """With every keyword filled in."""
     named, given = NAMED_TARGETS[spec.name], spec.model_extra or {}
     for keyword in given:
         if keyword not in named.defaults:
             cure = f"Keywords: {', '.join(named.defaults) or 'none'}."
             if keyword == "dim":
                 cure = "Put dim beside target, not under it."
-            raise Problem(("target", keyword), f"{spec.name} has no such keyword. {cure}")
+            raise Problem((*place, keyword), f"{spec.name} has no such keyword. {cure}")
     keywords = {}
     for keyword, default in named.defaults.items():
         value = given.get(keyword, default)
         if value is inspect.Parameter.empty:
-            raise Problem(("target",), f"{spec.name} needs '{keyword}', as in {{name: {spec.name}, {keyword}: 2}}.")
+            raise Problem(place, f"{spec.name} needs '{keyword}', as in {{name: {spec.name}, {keyword}: 2}}.")
         depth = 0 if isinstance(default, float) or default is inspect.Parameter.empty else 2
         if value is not None:
-            keywords[keyword] = _frozen_numbers(value, depth, keyword)
-    return keywords
+            keywords[keyword] = _frozen_numbers(value, depth, (*place, keyword))
+    return {"name": spec.name, **keywords}
 
 
-def _frozen_numbers(value: Any, depth: int, keyword: str) -> Any:
+def _frozen_numbers(value: Any, depth: int, place: Place) -> Any:
     if isinstance(value, list | tuple) and value and depth:
-        items = tuple(_frozen_numbers(item, depth - 1, keyword) for item in value)
+        items = tuple(_frozen_numbers(item, depth - 1, place) for item in value)
         if len({np.shape(item) for item in items}) == 1:
             return items
     elif type(value) in (int, float) and abs(value) < _LARGEST_KEYWORD:
         return float(value)
     allowed = "finite numbers, in rows of one length" if depth else "a finite number"
-    raise Problem(("target", keyword), f"must be {allowed}. Found {shown(value)}.")
+    raise Problem(place, f"must be {allowed}. Found {shown(value)}.")
 
 
-def _text(content: str, key: str, document: Document) -> Text:
-    place = ("target", key)
+def text_at(content: str, place: Place, document: Document) -> Text:
     if document.name is None or document.flag_for(place):
-        return Text(content, document.origin(place) or key)
+        return Text(content, document.origin(place) or str(place[-1]))
     return Text(content, document.name, document.text_lines.get(document.written_at(place)))
 
 
@@ -112,16 +112,21 @@ def _parameters(specs: dict[str, ParameterSpec], has_data: bool) -> dict[str, An
     return {name: spec.model_dump(exclude_defaults=True) or "real" for name, spec in specs.items()}
 
 
+def python_function(given: Any, place: Place, document: Document, inputs: Inputs) -> tuple[str, Any]:
+    """As a run's config.yaml names it, and the function or the file that holds it.
+
+    A function that is given itself has no file before its name.
+    """
+    if not isinstance(given, str):
+        return f":{getattr(given, '__name__', 'your function')}", given
+    filename, _, name = (part.strip() for part in given.rpartition(":"))
+    path, copy = inputs.read(filename, place, document)
+    return f"{copy}:{name}", PythonFile(path.resolve(), inputs.contents[copy], name)
+
+
 def _python(spec: PythonSpec, document: Document, inputs: Inputs) -> tuple[Definition, Any]:
-    """With the function, or the file that holds it. A function that is given itself has no file before its name."""
-    source, copy = spec.python, ""
-    if isinstance(source, str):
-        filename, _, name = (part.strip() for part in source.rpartition(":"))
-        path, copy = inputs.read(filename, ("target", "python"), document)
-        source = PythonFile(path.resolve(), inputs.contents[copy], name)
-    else:
-        name = getattr(source, "__name__", "your function")
-    section: dict[str, Any] = {"python": f"{copy}:{name}", "vectorized": spec.vectorized}
+    written, source = python_function(spec.python, ("target", "python"), document, inputs)
+    section: dict[str, Any] = {"python": written, "vectorized": spec.vectorized}
     if spec.parameters:
         section["parameters"] = _parameters(spec.parameters, has_data=False)
     return Definition(section), source

@@ -5,6 +5,7 @@ from rwmh_cli.exact.chain import exact_chain, exact_distance
 from rwmh_cli.exact.distance import Distance
 from rwmh_cli.exact.moves import Independent, Walk
 from rwmh_cli.exact.one_dimension import exact_answers
+from rwmh_cli.exact.rescaled import Rescaled
 from rwmh_cli.exact.standard_normal import standard_normal_answers
 from rwmh_cli.exact.survey import Expectation, expectation
 from rwmh_cli.exact.tails import Coverage, coverage
@@ -16,6 +17,7 @@ __all__ = [
     "Exact",
     "Expectation",
     "Independent",
+    "Rescaled",
     "Walk",
     "coverage",
     "exact_answers",

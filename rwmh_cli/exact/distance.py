@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rwmh_cli.arrays import Floats
+from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.exact.cycle import Cycle
 from rwmh_cli.exact.distance_grid import node_counts
 from rwmh_cli.exact.kernels import Kernel
@@ -38,7 +38,7 @@ class Distance:
         self._built: list[_GridChain] = []
 
     @np.errstate(all="ignore")
-    def after(self, steps: Floats) -> Floats:
+    def after(self, steps: Floats | Ints) -> Floats:
         """The total variation after each of these counts of iterations."""
         counts = np.asarray(steps).astype(np.int64)
         if self._scale == 0:

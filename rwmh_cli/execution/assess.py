@@ -19,10 +19,10 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.sums import Sums
 from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.estimates import Estimates, from_draws, from_sums
-from rwmh_cli.execution.plan import Plan, Stop, kept_draws
+from rwmh_cli.execution.plan import Group, Stop, kept_draws
+from rwmh_cli.execution.theory import thinly_covered
 from rwmh_cli.language.parameters import to_free_scale
 from rwmh_cli.targets.rounding import rounding_wall
-from rwmh_cli.targets.target import Target
 
 _STICKY_SLOWDOWN = 8  # times as slow in a tail as overall
 _STRETCH = 1.35  # takes the edge of a thousand draws from 3.2 sds to 4.3, about as far as a longer run could see
@@ -32,6 +32,7 @@ _MOST_TAIL_ESS = 1 / 4  # of the draws, which is all that can be asked of those 
 
 @dataclass(frozen=True)
 class Sampled:
+    scales: Floats
     sums: Sums
     last: Floats  # (scale, chain, coordinate), the state that each chain ended on
     logp: Floats  # (scale, chain), there
@@ -65,8 +66,8 @@ class CellAssessment:
 class Assessment:
     """Acceptance is cheap and always wanted; the cells are assessed on first use."""
 
-    def __init__(self, plan: Plan, target: Target, sampled: Sampled) -> None:
-        self._plan, self._target, self._sampled = plan, target, sampled
+    def __init__(self, group: Group, sampled: Sampled) -> None:
+        self._plan, self._target, self._sampler, self._sampled = group.plan, group.target, group.sampler, sampled
         self.sums = sampled.sums
         self.iterations = sampled.sums.steps + 1
         self.acceptance = batches.acceptance(sampled.sums)
@@ -118,7 +119,7 @@ class Assessment:
         needed = plan.min_ess if plan.stop is Stop.ESS else ESS_A_CHAIN * plan.chains
         whereabouts = self._whereabouts(cell)
         of_mixing = self._mixing(cell, estimates, needed, whereabouts)
-        failures = in_order([*of_mixing, *self._against_target(cell, estimates)])
+        failures = in_order([*of_mixing, *self._against_target(cell, estimates), self._thin_proposal(cell)])
 
         parameters = estimates.diagnostics[: target.dim]
         has_efficiency = not self.infinite_variance and all(has_mean(own.pareto_k) for own in parameters)
@@ -174,7 +175,7 @@ class Assessment:
 
     def _is_merely_slow(self, cell: int, estimates: Estimates) -> bool:
         # Only steps of one size in every coordinate share the squared jump evenly.
-        if self._sampled.factor is not None:
+        if self._sampled.factor is not None or not self._sampler.takes_steps:
             return False
         dim = self._target.dim
         return all(
@@ -213,6 +214,10 @@ class Assessment:
                 if k < seen.shape[2]
             }
             yield worst_over(Check.ON_BOUND, shares, 0)
+
+    def _thin_proposal(self, cell: int) -> Failure | None:
+        thin = thinly_covered(self._target, self._sampler, float(self._sampled.scales[cell]))
+        return Failure(Check.THIN_PROPOSAL, thin) if thin else None
 
     def _seen(self, cell: int, estimates: Estimates) -> Floats:
         """The parameters' draws or, without traces, the preview: (chain, draw, coordinate)."""

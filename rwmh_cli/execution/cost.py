@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from rwmh_cli.engine.layout import history_layout, state_layout
+from rwmh_cli.engine.sums import count_expectations
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.plan import PREVIEW_PARAMETERS, PREVIEW_STATES, Group, Plan, row_bytes
 
@@ -35,7 +36,7 @@ def most_trace_bytes(group: Group, iterations: int) -> int:
 
 def estimate_cost(plan: Plan) -> Cost:
     plans = [group.plan for group in plan.groups]
-    states = [_state_bytes(group.plan, group.target.dim) for group in plan.groups]
+    states = [_state_bytes(group) for group in plan.groups]
     return Cost(
         cells=sum(own.scale_count for own in plans),
         iterations=max(own.iteration_limit for own in plans),
@@ -47,8 +48,10 @@ def estimate_cost(plan: Plan) -> Cost:
     )
 
 
-def _state_bytes(plan: Plan, dim: int) -> int:
-    values = plan.chains * (state_layout(dim, True).rows + history_layout(dim, plan.iteration_limit).rows)
+def _state_bytes(group: Group) -> int:
+    plan, dim, expectations = group.plan, group.target.dim, count_expectations(group.target)
+    state = state_layout(dim, True, [move.state_rows(dim) for move in group.cycle], expectations)
+    values = plan.chains * (state.rows + history_layout(dim + expectations, plan.iteration_limit).rows)
     if not plan.keeps_draws:
         values += PREVIEW_STATES * min(dim, PREVIEW_PARAMETERS)
     return 8 * plan.scale_count * values

@@ -127,6 +127,7 @@ class GroupRun:
         if self._assessment is None or self._assessment.iterations != state.chains.steps + 1:
             engine, chains = self.engine, state.chains
             sampled = Sampled(
+                scales=state.scales,
                 sums=chains.sums(),
                 last=chains["values"],
                 logp=engine.own_logp(chains),
@@ -138,7 +139,7 @@ class GroupRun:
                 exact_start=state.exact_start,
                 visits=state.visits,
             )
-            self._assessment = Assessment(self.plan, self.group.target, sampled)
+            self._assessment = Assessment(self.group, sampled)
         return self._assessment
 
     def advance(self) -> None:
@@ -246,7 +247,7 @@ def check_starts(plan: Plan, executor: Executor) -> None:
 
 
 def blank_chains(plan: Plan, group: Group) -> Chains:
-    return Chains.blank(group.target, group.cycle, plan.scale_count, plan.chains, plan.tunes)
+    return Chains.blank(group.target, group.cycle, plan.scale_count, plan.chains, group.sampler.free_scale)
 
 
 def _engine(plan: Plan, group: Group, executor: Executor) -> Engine:

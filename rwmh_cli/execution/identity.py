@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from rwmh_cli.config.axes import is_of_target
-from rwmh_cli.config.labels import Label, described
-from rwmh_cli.moves.families import Proposal
+from rwmh_cli.config.labels import Label, described, file_name_of
+from rwmh_cli.moves.sampler import Sampler
 from rwmh_cli.targets.target import Target
 
 
@@ -23,12 +23,12 @@ def axis_phrase(axis: str, value: Label) -> str:
 
 @dataclass(frozen=True)
 class CellKey:
-    """`target` and `proposal` are None for another sampler's draws. Without a scale, it stands for a whole curve."""
+    """`target` and `sampler` are None for another sampler's draws. Without a scale, it stands for a whole curve."""
 
     COLUMNS: ClassVar = ("family", "scale", "dim")  # that every study's tables begin with
 
     target: Target | None
-    proposal: Proposal | None
+    sampler: Sampler | None
     dim: int
     scale: float | None = None
     varied: tuple[tuple[str, Label], ...] = ()  # each varied key, with its value here
@@ -36,7 +36,7 @@ class CellKey:
 
     @property
     def family(self) -> str:
-        return self.proposal.label if self.proposal else ""
+        return self.sampler.proposal.label if self.sampler else ""
 
     @property
     def curve(self) -> "CellKey":
@@ -61,9 +61,9 @@ class CellKey:
     def stem(self) -> str:
         """As a file's name has it. The scale is the shortest text that reads back as the same number."""
         scale = "" if self.scale is None else "_" + repr(float(self.scale)).removesuffix(".0")
-        return f"{self.family}{scale}_d{self.dim}{self.tag}"
+        return f"{file_name_of(self.family)}{scale}_d{self.dim}{self.tag}"
 
     @property
     def stem_pattern(self) -> str:
         """A regular expression for the stem at any scale."""
-        return rf"{re.escape(self.family)}_[^_]+_d{self.dim}{re.escape(self.tag)}"
+        return rf"{re.escape(file_name_of(self.family))}_[^_]+_d{self.dim}{re.escape(self.tag)}"

@@ -14,9 +14,11 @@ from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import given_starts, start_values
 from rwmh_cli.execution.identity import CellKey, axis_phrase
 from rwmh_cli.moves.families import Proposal
-from rwmh_cli.moves.move import Cycle
-from rwmh_cli.moves.walk import Walk
+from rwmh_cli.moves.move import Cycle, leading, proposals_in
+from rwmh_cli.moves.sampler import Sampler, name_and_options
+from rwmh_cli.moves.stepping import Stepping
 from rwmh_cli.targets.definition import Definition
+from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target
 from rwmh_cli.warmup.pilot import WIDE_SCALES
 
@@ -68,24 +70,32 @@ class Group:
 
     index: int
     target: Target
-    proposal: Proposal
+    sampler: Sampler
     plan: "Plan" = field(repr=False)  # of its own variant, with its own scales
 
     @property
     def cycle(self) -> Cycle:
         """What one iteration does."""
-        return (Walk(self.proposal),)
+        return self.sampler.cycle(self.target)
+
+    @property
+    def has_tuned_factor(self) -> bool:
+        """Whether proposal.json describes its steps."""
+        return self.plan.tunes and isinstance(self.cycle[leading(self.cycle)], Stepping)
+
+    @property
+    def given_factor(self) -> Floats | None:
+        move = self.cycle[leading(self.cycle)]
+        return move.given_tuning() if isinstance(move, Stepping) else None
 
     @property
     def key(self) -> CellKey:
-        return CellKey(
-            self.target, self.proposal, self.target.dim, None, tuple(self.plan.varied.items()), self.plan.tag
-        )
+        return CellKey(self.target, self.sampler, self.target.dim, None, tuple(self.plan.varied.items()), self.plan.tag)
 
     @property
     def label(self) -> str:
         dim = {"dim": self.target.dim} if self.target.dim > 1 else {}
-        values = {"family": self.proposal.label} | dim | self.plan.varied
+        values = {"family": self.sampler.proposal.label} | dim | self.plan.varied
         return ", ".join(axis_phrase(axis, value) for axis, value in values.items())
 
 
@@ -93,7 +103,7 @@ class Group:
 class Plan:
     """The defaults describe draws from another sampler, of which only the size is known.
 
-    Each variant of a study has a plan of its own. That of the whole study has all their targets, proposals and groups,
+    Each variant of a study has a plan of its own. That of the whole study has all their targets, samplers and groups,
     and otherwise the first one's values, so whatever can be varied is asked of `variants` or of a group's `plan`.
     """
 
@@ -106,7 +116,7 @@ class Plan:
 
     targets: tuple[Target, ...] = ()  # one for each dimension
     definition: Definition = field(default_factory=lambda: Definition({"name": ""}))  # of those targets
-    proposals: tuple[Proposal, ...] = ()
+    samplers: tuple[Sampler, ...] = ()  # one for each proposal
     scales: tuple[float, ...] = ()  # none where a stage finds them; a group's plan has those for its dimension
     scales_by_dim: dict[int, tuple[float, ...]] = field(default_factory=dict)  # twice, where two formulas agree
     scales_as_given: Any = None  # with any formulas
@@ -131,12 +141,23 @@ class Plan:
     @property
     def is_outside(self) -> bool:
         """Whether another sampler made the draws."""
-        return not self.proposals
+        return not self.samplers
+
+    @property
+    def proposals(self) -> tuple[Proposal, ...]:
+        return tuple(dict.fromkeys(sampler.proposal for sampler in self.samplers))
 
     @property
     def is_model(self) -> bool:
         """Whether the target is the user's own posterior, so that its estimates are the point."""
         return any(target.is_model for target in self.targets)
+
+    @property
+    def python_sources(self) -> list[tuple[str, Any]]:
+        """A variant's proposals and target in Python, each as config.yaml names it, with its function or file."""
+        sampler, density = self.samplers[0], self.targets[0].log_density
+        sources = [(name_and_options(sampler.moves[index])[1], own) for index, own in sampler.functions.items()]
+        return [*sources, (self.definition.text, density.source)] if isinstance(density, PythonDensity) else sources
 
     @property
     def tunes(self) -> bool:
@@ -166,9 +187,9 @@ class Plan:
     def groups(self) -> list[Group]:
         """Variant by variant, then family by family."""
         triples = [
-            (target, proposal, variant._in_dimension(target.dim))
+            (target, sampler, variant._in_dimension(target.dim))
             for variant in self.variants
-            for proposal in variant.proposals
+            for sampler in variant.samplers
             for target in variant.targets
         ]
         return [Group(index, *triple) for index, triple in enumerate(triples)]
@@ -193,7 +214,7 @@ class Plan:
         names = list(self.varied)
         if any(len(variant.targets) > 1 for variant in self.variants):
             names.insert(0, "dim")
-        if any(len(variant.proposals) > 1 for variant in self.variants):
+        if any(len(variant.samplers) > 1 for variant in self.variants):
             names.insert(0, "family")
         keys = [group.key.columns for group in self.groups]
         axes = {name: list(dict.fromkeys(key[name] for key in keys)) for name in names}
@@ -245,15 +266,15 @@ class Plan:
         """The spacing of kept draws when sampling begins.
 
         At best a random walk's autocorrelation time is three times the dimension, and draws a third of that time apart
-        keep 96% of the ESS.
+        keep 96% of the ESS. An iteration of several proposals goes as much further.
         """
-        return self.thin or target.dim
+        return self.thin or max(target.dim // proposals_in(self.samplers[0].cycle(target), target.dim), 1)
 
     def most_draws(self, target: Target) -> float:
         """How many draws a chain may keep. With `thin: auto`, every other one is dropped to stay within this."""
         if self.thin:
             return math.inf
-        cells = len(self.proposals) * len(self.targets) * self.scale_count  # of a variant, as if it ran alone
+        cells = len(self.samplers) * len(self.targets) * self.scale_count  # of a variant, as if it ran alone
         # As CSV whatever the format, so that the format changes no draw.
         affordable = _AUTO_TRACE_BYTES // (cells * row_bytes("csv", target))
         return max(max(affordable, _DRAWS_OVER_MIN_ESS * self.min_ess) // self.chains, _FEWEST_AUTO_DRAWS)
@@ -274,7 +295,7 @@ def joined(variants: list[Plan]) -> Plan:
     return replace(
         variants[0],
         targets=tuple(dict.fromkeys(target for variant in variants for target in variant.targets)),
-        proposals=tuple(dict.fromkeys(proposal for variant in variants for proposal in variant.proposals)),
+        samplers=tuple(sampler for variant in variants for sampler in variant.samplers),
         parts=tuple(variants),
     )
 

@@ -21,8 +21,8 @@ from rwmh_cli.figures.style import BLUE, CHAIN_COLOURS, GUIDE_LINE, INK, PALE_BL
 from rwmh_cli.figures.surround import detail_size
 from rwmh_cli.figures.text import shorten_apart
 from rwmh_cli.figures.ticks import set_ticks
+from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome
-from rwmh_cli.results.summaries import CellSummary
 from rwmh_cli.results.wording import span
 
 if TYPE_CHECKING:
@@ -44,19 +44,19 @@ class History:
     rates: Floats
 
 
-def history_of(summary: CellSummary, convergence: "pl.DataFrame", warmup: "pl.DataFrame") -> History:
-    """From a cell's rows of two tables, in which the columns before `iteration` tell the cells apart."""
-
+def _history(outcome: Outcome, cell: Cell) -> History:
     def columns(table: "pl.DataFrame", *names: str) -> list[Floats]:
-        for key in table.columns[: table.columns.index("iteration")]:
-            table = table.filter(table[key].eq_missing(summary.row[key]))
-        return [table[name].cast(float).to_numpy() for name in ("iteration", *names)]
+        own = table.filter(**cell.key.columns) if len(outcome.cells) > 1 else table
+        return [own[name].cast(float).to_numpy() for name in ("iteration", *names)]
 
-    return History(*columns(convergence, "rhat", "exact_distance"), *columns(warmup, "scale", "acceptance"))
+    return History(
+        *columns(outcome.convergence, "rhat", "exact_distance"), *columns(outcome.warmup, "step_size", "acceptance")
+    )
 
 
-def draw(outcome: Outcome, shown: list[PlottedCell], histories: list[History]) -> Figure:
+def draw(outcome: Outcome, shown: list[PlottedCell]) -> Figure:
     """A column for each cell, and a row for each thing that is known of any of them."""
+    histories = [_history(outcome, plotted.cell) for plotted in shown]
     measures: list[tuple[str, str, Callable[[PanelGrid, list[Axes], list[History]], None]]] = []
     if any(not np.isnan(history.rhats).all() for history in histories):
         measures.append(("Iteration", "R-hat", _draw_rhats))

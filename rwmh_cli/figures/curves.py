@@ -13,12 +13,12 @@ from matplotlib.lines import Line2D
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.config.labels import Label
+from rwmh_cli.figures.fonts import points
 from rwmh_cli.figures.labels import curve_label
 from rwmh_cli.figures.page import em
 from rwmh_cli.figures.panel_grid import PanelGrid, fraction_along
 from rwmh_cli.figures.reduction import padded, suits_log_axis
-from rwmh_cli.figures.style import CURVE_COLOURS, CURVE_WIDTH, MARKER_EDGE, MUTED, TEXT_SIZE, UNTRUSTED_POINTS
-from rwmh_cli.figures.fonts import points
+from rwmh_cli.figures.style import CURVE_COLOURS, CURVE_WIDTH, MARKER_EDGE, MUTED, UNTRUSTED_POINTS
 from rwmh_cli.figures.surround import detail_size
 from rwmh_cli.figures.text import width_of
 from rwmh_cli.figures.ticks import set_ticks

@@ -73,6 +73,11 @@ def element_names(name: str, labels: tuple[str, ...] | None) -> tuple[str, ...]:
     return (name,) if labels is None else tuple(f"{name}[{label}]" for label in labels)
 
 
+def transforms_of(declared: tuple[Parameter, ...], free_scale: bool) -> list[str]:
+    """The name of each element's map to the scale that chains move on."""
+    return [name if free_scale else "identity" for parameter in declared for name in parameter.transforms]
+
+
 def describe_point(names: tuple[str, ...], point: Floats) -> str:
     shown = ", ".join(f"{name} = {value:.10g}" for name, value in zip(names[:12], point, strict=False))
     return shown + (", ..." if len(names) > 12 else "")

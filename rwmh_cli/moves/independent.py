@@ -62,7 +62,9 @@ class Independent(_Independent):
     distribution: Marginal | None = None  # of a coordinate, at a scale of 1
 
     def range_at(self, scale: float) -> tuple[float, float]:
-        lower, upper = (self.distribution.lower, self.distribution.upper) if self.distribution else (-math.inf, math.inf)
+        lower, upper = (
+            (self.distribution.lower, self.distribution.upper) if self.distribution else (-math.inf, math.inf)
+        )
         return self.loc + scale * (lower - self.loc), self.loc + scale * (upper - self.loc)
 
     def draw(self, noise: Noise, tuning: Rows, tuning_size: Count) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.errors import KeywordError
-from rwmh_cli.language.syntax import Text
+from rwmh_cli.language.syntax import Text, parse_formula
 from rwmh_cli.moves.coordinate import Coordinate, SomeCoordinates
 from rwmh_cli.moves.delayed import Delayed
 from rwmh_cli.moves.families import FAMILIES, Family, Proposal
@@ -29,6 +29,15 @@ from rwmh_cli.targets.formula import formula_target
 from rwmh_cli.targets.target import Target
 
 STEPPING = ("walk", "coordinate", "delayed")  # the moves that take their steps from `proposal`
+_IN_OWN_UNITS = ("independent", "python")  # the moves that know nothing of the free scale
+MOVE_MEANINGS = {
+    "walk": "one joint random-walk step",
+    "coordinate": "a step on each coordinate in turn, or on a random fraction of them together",
+    "delayed": "a walk step and, if it is rejected, a second try at shrink (0.2) times the scale",
+    "independent": "a proposal from a named distribution, whatever the state: {independent: {name: cauchy}}",
+    "python": "your own proposal: {python: kernel.py:propose}",
+}
+MOVES = tuple(MOVE_MEANINGS)
 _TEST_POINTS = np.array([1e-6, 1e-3, 0.02, 0.1, 0.2, 0.3, 0.4, 0.45])  # probabilities, for a test of symmetry
 _ASYMMETRY = 1e-5  # of a quantile, over the spread; a formula's quantiles are known a little better than that
 
@@ -43,14 +52,14 @@ def name_and_options(entry: Entry) -> tuple[str, Any]:
 class Sampler:
     moves: tuple[Entry, ...] = ("walk",)  # these three are as a run's config.yaml has them
     section: Entry = "normal"
-    bounds: str = "reject"
+    given_bounds: str | None = None
     tuned: bool = False
     files: dict[str, bytes] = field(default_factory=dict)  # that they name
     functions: dict[int, Any] = field(default_factory=dict)  # of the Python moves, by position; a finished run has none
     _cycles: dict[Target, Cycle] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sampler, (self.moves, self.section, self.bounds, self.tuned, self.files)
+        return Sampler, (self.moves, self.section, self.given_bounds, self.tuned, self.files)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -59,6 +68,25 @@ class Sampler:
     @property
     def takes_steps(self) -> bool:
         return any(name in STEPPING for name in self.names)
+
+    @property
+    def in_own_units(self) -> list[str]:
+        """The names of the moves that cannot be made on the free scale."""
+        return [name for name in self.names if name in _IN_OWN_UNITS]
+
+    @cached_property
+    def bounds(self) -> str:
+        """What a step does at a bound."""
+        if self.given_bounds or self.in_own_units:
+            return self.given_bounds or "reject"
+        # An earlier run's covariance is on the scale that it moved on.
+        if self.covariance and self.covariance.transforms:
+            return "reject" if set(self.covariance.transforms) == {"identity"} else "transform"
+        return "transform" if self.tuned else "reject"
+
+    @property
+    def is_plain_walk(self) -> bool:
+        return self.names == ("walk",)
 
     @property
     def free_scale(self) -> bool:
@@ -105,24 +133,26 @@ class Sampler:
     def _move(self, index: int, proposal: Proposal, target: Target) -> Move:
         name, options = name_and_options(self.moves[index])
         has_bounds = any(math.isfinite(own.lower) or math.isfinite(own.upper) for own in target.parameters)
-        steps: Any = proposal, self.bounds == "reflect" and has_bounds
+        reflects = self.bounds == "reflect" and has_bounds
         match name:
             case "coordinate" if "fraction" in options:
-                return SomeCoordinates(*steps, count=max(math.floor(options["fraction"] * target.dim + 0.5), 1))
+                return SomeCoordinates(proposal, reflects, max(math.floor(options["fraction"] * target.dim + 0.5), 1))
             case "coordinate":
-                return Coordinate(*steps)
+                return Coordinate(proposal, reflects)
             case "delayed":
-                return Delayed(*steps, **options)
+                return Delayed(proposal, reflects, **options)
             case "independent":
                 return independent_move(options, target.dim, scaled=not self.tuned)
             case "python":
                 return PythonMove(self.functions.get(index, PythonMove.source), options.rpartition(":")[2])
-        return Walk(*steps)
+        return Walk(proposal, reflects)
 
 
 @lru_cache(maxsize=32)
 def own_family(formula: Text, lower: float, upper: float) -> Family:
-    distribution = formula_target(formula, lower, upper, 1, (), variable="z").marginal(0)
+    names = {node.text for node in parse_formula(formula).walk() if node.kind == "name"}
+    variable = "x" if "x" in names and "z" not in names else "z"  # as in a target's formula
+    distribution = formula_target(formula, lower, upper, 1, (), variable).marginal(0)
     if distribution is None:
         raise KeywordError(
             "logpdf",
@@ -131,7 +161,9 @@ def own_family(formula: Text, lower: float, upper: float) -> Family:
         )
     low, high = distribution.quantile(_TEST_POINTS), distribution.quantile(1 - _TEST_POINTS)
     if not low[0] < 0 < high[0]:
-        raise KeywordError("logpdf", "these steps all go one way, so none could be reversed or accepted. Centre them on 0.")
+        raise KeywordError(
+            "logpdf", "these steps all go one way, so none could be reversed or accepted. Centre them on 0."
+        )
     symmetric = bool((abs(low + high) <= _ASYMMETRY * (high - low + high[4])).all())
     description = f"the distribution with log-density {' '.join(formula.content.split())}, up to a constant"
     return tabulated_family("own", description, distribution, symmetric)

@@ -33,7 +33,7 @@ class Picture:
 def build_gallery(outcome: Outcome) -> tuple[list[Picture], list[str]]:
     """The pictures, and any warnings from drawing them."""
     files, warnings = render_figures(outcome, ["png"])
-    words = {"chains": _chains, "acceptance": _acceptance, "pairs": _pairs, "path": _path}
+    words = {"chains": _chains, "acceptance": _acceptance, "pairs": _pairs, "path": _path, "convergence": _convergence}
     pictures = []
     for name, png in files.items():
         alt, caption = words[PurePath(name).stem](outcome)
@@ -105,15 +105,26 @@ def _pairs(_: Outcome) -> tuple[str, str]:
 
 
 def _path(outcome: Outcome) -> tuple[str, str]:
-    if any(cell.stored and cell.thin > 1 for cell in outcome.cells if cell.dim == 2):
-        states, reading = "kept states", "The chain was thinned, so a line may stand for several steps."
+    if any(cell.stored and cell.thin > 1 for cell in outcome.cells):
+        reading = "The chains were thinned, so a line may stand for several steps."
     else:
-        states = "states"
         reading = (
             "A rejected proposal repeats a point, so a chain that sticks shows few points, and one that crawls shows a "
             "tight knot."
         )
     return (
-        f"The first {states} of a chain, joined by lines, in the plane of the target's two parameters.",
-        f"The first {states} of the first chain, joined in order, in the plane of the two parameters. {reading}",
+        "Each chain's states, joined by lines, in the plane of two parameters.",
+        "Each chain in the plane of two parameters: its first states, its whole path, and the points of its second "
+        f"half. Chains that have forgotten their starts cover the same ground. {reading}",
     )
+
+
+def _convergence(outcome: Outcome) -> tuple[str, str]:
+    sentences = ["Each chain's running mean, which should come to the same value from every start."]
+    if outcome.convergence["rhat"].is_not_null().any():
+        sentences.append("R-hat is that of all the draws until each iteration.")
+    if outcome.convergence["exact_distance"].is_not_null().any():
+        sentences.append("The exact distance is the most by which any probability is off at that iteration.")
+    if len(outcome.warmup):
+        sentences.append("The last panels show the size of the steps and their acceptance settling in warm-up.")
+    return "Curves against the iteration that show how the chains settle.", " ".join(sentences)

@@ -7,11 +7,13 @@ from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD
 from rwmh_cli.analysis.verdict import GOOD_RHAT
 from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import gives_every_coordinate, start_numbers
-from rwmh_cli.exact.one_dimension import TOLERANCE
+from rwmh_cli.exact.answers import TOLERANCE
 from rwmh_cli.execution.identity import axis_phrase
 from rwmh_cli.execution.plan import Origin, Plan, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
 from rwmh_cli.moves.move import default_acceptance
+from rwmh_cli.moves.sampler import describe_moves
+from rwmh_cli.moves.walk import Walk
 from rwmh_cli.results.axes import costs_differ
 from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
@@ -31,7 +33,7 @@ def methods(outcome: Outcome, versions: dict[str, str]) -> str:
     seeds = f"seeds were {_joined(plan.axes['seed'])}" if "seed" in plan.axes else f"seed was {plan.seed}"
     return " ".join(
         [
-            f"We used the random-walk Metropolis algorithm (Metropolis et al. 1953) to sample {targets}.",
+            f"We used {_algorithm(plan)} to sample {targets}.",
             *_design(plan),
             *_by_variant(plan, _steps),
             *_by_variant(plan, _bounds),
@@ -42,6 +44,7 @@ def methods(outcome: Outcome, versions: dict[str, str]) -> str:
             *_by_variant(plan, _stopping),
             *_limit(outcome),
             *_diagnostics(plan, outcome),
+            *_expectations(outcome),
             *_tuning(outcome),
             *_exact(outcome),
             f"The software was rwmh {versions['rwmh']}, with {packages}; the random {seeds}.",
@@ -95,20 +98,32 @@ def _target(plan: Plan) -> str:
     return f"{name} in {_joined(dims, 'or')} dimensions"
 
 
+def _algorithm(plan: Plan) -> str:
+    moves = [move for group in plan.groups for move in group.cycle]
+    if all(type(move) is Walk and move.proposal.family.symmetric for move in moves):
+        return "the random-walk Metropolis algorithm (Metropolis et al. 1953)"
+    return "the Metropolis–Hastings algorithm (Metropolis et al. 1953; Hastings 1970)"
+
+
 def _steps(plan: Plan) -> Iterator[str]:
-    walks = list(dict.fromkeys(group.cycle[0] for group in plan.groups))
-    yield walks[0].describe(walks, [target.dim for target in plan.targets], plan.tunes)
+    cycles, dims = [group.cycle for group in plan.groups], [target.dim for target in plan.targets]
+    if len(names := plan.samplers[0].names) > 1:
+        yield f"Each iteration made {len(names)} moves in turn: {listed(names, most=len(names))}."
+    for moves in zip(*cycles, strict=True):
+        yield from describe_moves(list(dict.fromkeys(moves)), dims, plan.tunes)
 
 
 def _bounds(plan: Plan) -> Iterator[str]:
-    parameters = plan.targets[0].parameters
-    if any(own.constrained for own in parameters):
+    sampler = plan.samplers[0]
+    if not any(own.constrained for own in plan.targets[0].parameters):
+        return
+    if sampler.free_scale:
         yield (
             "Constrained parameters moved on the log or logit scale, with the Jacobian included, and are reported in "
             "their own units."
-            if plan.tunes
-            else "Proposals outside the parameters' bounds were rejected."
         )
+    elif sampler.bounds == "reject" or sampler.in_own_units:
+        yield "Proposals outside the parameters' bounds were rejected."
 
 
 def _aim(plan: Plan) -> str:
@@ -240,6 +255,17 @@ def _diagnostics(plan: Plan, outcome: Outcome) -> Iterator[str]:
         yield f"Standard errors of acceptance rates come from {source}."
 
 
+def _expectations(outcome: Outcome) -> Iterator[str]:
+    if not len(outcome.expectations):
+        return
+    yield "Expectations are means over every state, with standard errors from batch means or the spread between chains."
+    if outcome.expectations["coverage"].is_not_null().any():
+        yield (
+            "For bias, root mean squared error and coverage, each chain was one replicate, with a 95% t interval from "
+            "its own batch means."
+        )
+
+
 def _tuning(outcome: Outcome) -> Iterator[str]:
     tuning = outcome.tuning
     if rates := [f"{rate:g}" for rate in dict.fromkeys(tuning.drop_nulls("scale")["target_acc"])]:
@@ -255,7 +281,10 @@ def _tuning(outcome: Outcome) -> Iterator[str]:
             height = "log efficiency (or, where too few efficiencies could be estimated, log mean squared jump)"
         else:
             height = "log efficiency"
-        yield f"The best scale is the peak of a polynomial fit of {height} against log scale."
+        yield (
+            f"The best scale is the peak of a polynomial fit of {height} against log scale; its 95% interval holds the "
+            "peaks of a Gaussian process through the same points."
+        )
         if untrusted := outcome.summary["trusted"].to_list().count(False):
             yield (
                 f"The fit left out {untrusted:,} of the {len(outcome.cells):,} cells, whose chains misrepresented the "

@@ -4,7 +4,14 @@ from dataclasses import dataclass, replace
 
 from rwmh_cli.analysis.verdict import GOOD_RHAT, MOST_STANDARD_ERRORS
 from rwmh_cli.figures.selection import evenly_chosen
-from rwmh_cli.results.display import MOST_ESTIMATES_SHOWN, TextTable, estimates_table, summary_table, tuning_table
+from rwmh_cli.results.display import (
+    MOST_ESTIMATES_SHOWN,
+    TextTable,
+    estimates_table,
+    expectations_table,
+    summary_table,
+    tuning_table,
+)
 from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
 
@@ -25,8 +32,11 @@ _MEANINGS = {
     "best": "At the peak of a smooth curve through the trusted cells' efficiencies. “By jump” means that too few of "
     "those could be estimated, so the peak is that of the mean squared jump; “none”, that the grid shows no peak.",
     "not trusted": "How many cells have chains that misrepresent the target, as when they are trapped in one mode.",
+    "expectation": "The mean of an expression in the parameters, over every state of every chain.",
+    "RMSE": "The root mean squared error of one chain's estimate, with each chain as a replicate.",
+    "coverage": "The share of the chains whose own 95% interval holds the exact value.",
     "mean": "The average of the draws, rounded to its MCSE.",
-    "MCSE": "The Monte Carlo standard error of the mean: about how far another seed would move it.",
+    "MCSE": "The Monte Carlo standard error of the mean or the estimate: about how far another seed would move it.",
     "sd": "The standard deviation of the draws.",
     "5%, 50%, 95%": "Quantiles: that share of the draws lies below the value. 50% is the median, and 5% to 95% is a "
     "90% interval. Each is rounded to its own Monte Carlo error.",
@@ -70,6 +80,9 @@ def report_tables(outcome: Outcome) -> list[TitledTable]:
         )
     else:
         tables += _with_long_form("Acceptance and efficiency", summary)
+    if len(outcome.expectations):
+        expected = expectations_table(outcome, _MOST_ROWS)
+        tables.append(TitledTable("Expectations", expected, folded=len(expected.rows) > MOST_ESTIMATES_SHOWN))
     if not len(outcome.estimates):
         return tables
     every = estimates_table(outcome, _MOST_ROWS, with_exact=True)

@@ -20,6 +20,7 @@ class Options:
     chains_apart: bool = False  # each kept to a place of its own, which a longer run would hardly change
     warmup: str = "Discard more of the start"  # how to leave the start behind
     better: str = ""  # a sentence that points to the curve's best cell
+    moves: tuple[str, ...] = ("walk",)
 
 
 def reasons(failures: tuple[Failure, ...], whereabouts: Whereabouts, names: tuple[str, ...]) -> str:
@@ -44,6 +45,11 @@ def reason(failure: Failure) -> str:
             return (
                 f"{100 * value:.2g}% of the draws of {names[0]} crowd a bound{others}. Some of the mass lies closer "
                 "to a bound than a float can tell, and is missed."
+            )
+        case Check.THIN_PROPOSAL:
+            return (
+                f"The proposal's tails are far thinner than those of {names[0]}{others}. The chain gets there too "
+                "seldom and then stays too long, so no run has a true error bar, however good it looks."
             )
         case Check.WALK_IN:
             return f"The draws include the walk in from a start {value:,.0f} sds away in {names[0]}, which biases them."
@@ -120,6 +126,8 @@ def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshap
         rescale = "Tuning missed: remove target_acc or warmup, or check the priors."
     if Check.WALK_IN in failed:
         rescale += f" {options.warmup}."
+    if set(options.moves) == {"independent"} and verdict != "too short" and failures[0].check is not Check.WALK_IN:
+        return "Centre the proposal on the target and give it heavier tails, as with {name: t, df: 3}, or add a walk."
     match verdict:
         case "never moved":
             step = "Give a scale above 0." if acceptance > 0.5 else rescale.format("far smaller")
@@ -128,6 +136,11 @@ def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshap
             return f"Most steps are accepted, but the chain crawls. {rescale.format('larger')}"
         case "steps too large":
             return f"Most steps are rejected, so the chain sticks. {rescale.format('smaller')}"
+        case "wrong shape" if set(options.moves) == {"coordinate"} and misshapen:
+            return (
+                f"The draws are far wider along {listed(misshapen)} than across, which moves along the axes are slow "
+                "to follow. Use moves: walk with scales: auto, which learns the shape."
+            )
         case "wrong shape" if options.tuned or Check.STICKY_TAIL in failed:
             names = failed[Check.STICKY_TAIL].names if Check.STICKY_TAIL in failed else misshapen
             return (

@@ -8,7 +8,10 @@ from rwmh_cli.analysis.verdict import ESS_A_CHAIN
 from rwmh_cli.config.axes import is_of_target
 from rwmh_cli.execution.plan import Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
+from rwmh_cli.execution.theory import coverage_of
+from rwmh_cli.moves.move import proposals_in
 from rwmh_cli.results.curve import Curve
+from rwmh_cli.results.expected import expectation_cautions
 from rwmh_cli.results.wording import listed, place_name
 
 _RULE_OF_THREE = 3  # none in n independent trials puts a probability under 3 / n, with 95% confidence
@@ -16,7 +19,13 @@ _FORGOTTEN_LOG = "Check that logpdf is the log of the density, not the density i
 
 
 def warnings(curves: list[Curve]) -> list[str]:
-    parts = (_of_start, _of_ending, _of_sampling, lambda curve: _on_target(curve, _of_estimates(curve)))
+    parts = (
+        _of_start,
+        _of_ending,
+        _of_sampling,
+        _of_coverage,
+        lambda curve: _on_target(curve, [*_of_estimates(curve), *expectation_cautions(curve)]),
+    )
     return list(dict.fromkeys(sentence for curve in curves for part in parts for sentence in part(curve)))
 
 
@@ -57,7 +66,7 @@ def _of_ending(curve: Curve) -> Iterator[str]:
 def _of_sampling(curve: Curve) -> Iterator[str]:
     run, sums = curve.run, curve.run.assessment().sums
     if invalid := int(sums.invalid.sum()):
-        share = invalid / (sums.invalid.size * sums.steps)
+        share = invalid / (sums.invalid.size * sums.steps * proposals_in(run.group.cycle, run.group.target.dim))
         yield (
             f"With {curve.name}, {invalid:,} proposals ({100 * share:.2g}%) had a NaN log-density and were "
             "rejected. If they lie outside the target's support, give its bounds as lower and upper."
@@ -69,6 +78,18 @@ def _of_sampling(curve: Curve) -> Iterator[str]:
         yield (
             f"To bound memory, quantiles, R-hat and tail ESS with {curve.name} use one draw in {stride:,}, so "
             "tail ESS is a lower bound. The traces are complete."
+        )
+
+
+def _of_coverage(curve: Curve) -> Iterator[str]:
+    """Of an independent proposal whose tails are thin, though not so thin that the cell fails."""
+    group = curve.run.group
+    passed = [cell.scale for cell, own in zip(curve.cells, curve.judgements, strict=True) if own.trusted]
+    found = {scale: coverage_of(group.target, group.sampler, 0, scale) for scale in passed}
+    if thin := [curve.at(scale) for scale, own in found.items() if own and own.is_unbounded]:
+        yield (
+            f"At {listed(thin)}, the proposal's tails are thinner than the target's, so the chain sticks whenever it "
+            "gets far out (Mengersen and Tweedie 1996). Estimates of far tails need a wider proposal."
         )
 
 

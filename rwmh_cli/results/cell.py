@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.execution.plan import Origin, kept_draws
+from rwmh_cli.execution.theory import exact_for
 from rwmh_cli.moves.families import Proposal
+from rwmh_cli.moves.sampler import Sampler
 from rwmh_cli.targets.definition import name_and_label
 from rwmh_cli.targets.target import Target
 
@@ -47,7 +49,7 @@ class Cell:
     warmup: int = 0
     thin: int = 1
     acceptance: float = math.nan
-    factor: Floats | None = None  # where it was tuned, a step is scale * factor @ z
+    factor: Floats | None = None  # where it was tuned or given, a step is scale * factor @ z
     preview: Floats | None = None  # (state, parameter)
     evaluations_an_iteration: float = 1.0  # of the density, which is what an iteration costs
 
@@ -56,8 +58,12 @@ class Cell:
         return self.key.target
 
     @property
+    def sampler(self) -> Sampler | None:
+        return self.key.sampler
+
+    @property
     def proposal(self) -> Proposal | None:
-        return self.key.proposal
+        return self.sampler.proposal if self.sampler else None
 
     @property
     def family(self) -> str:
@@ -79,12 +85,19 @@ class Cell:
     @property
     def exact(self) -> "Exact | None":
         """Stationary answers at any scale, where they are known."""
-        return exact_for(self.target, self.proposal) if self.target and self.proposal and self.has_plain_steps else None
+        return exact_for(self.target, self.sampler) if self.target and self.sampler else None
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.sampler is not None and self.sampler.tuned
 
     @property
     def has_plain_steps(self) -> bool:
-        """Whether a step is the scale times z, in the parameters' own units."""
-        return self.factor is None or (self.dim == 1 and not (self.target and self.target.parameters[0].constrained))
+        """Whether the scale says how large the steps are, with nothing else that warm-up found."""
+        if not self.is_tuned or self.factor is None:
+            return True
+        assert self.target is not None and self.sampler is not None
+        return self.dim == 1 and not (self.sampler.free_scale and self.target.parameters[0].constrained)
 
     def __repr__(self) -> str:
         shown = ["family", "scale", "dim", "chains", "iterations", "acceptance"]
@@ -145,15 +158,3 @@ class Cell:
 
 def _as_coordinates(labels: list[str]) -> Any:
     return np.array(labels, int) if all(label.isdecimal() and len(label) < 18 for label in labels) else labels
-
-
-@lru_cache(maxsize=128)
-def exact_for(target: Target, proposal: Proposal) -> "Exact | None":
-    from rwmh_cli.exact import exact_answers, standard_normal_answers
-
-    if target.dim == 1:
-        marginal = target.marginal(0)
-        return exact_answers(marginal, proposal) if marginal else None
-    if target.isotropic_sd and proposal.family.name == "normal":
-        return standard_normal_answers(target.dim, target.isotropic_sd)
-    return None

@@ -227,8 +227,10 @@ def _best_peak(best: Point, apart: list[str]) -> str:
     clause = (
         f"the most efficient scale is {cell_name(best.curve.study, best.cell, row['best_scale'], 3, apart)}, with "
         f"acceptance {row['best_acceptance']:.2g}. Its 95% interval is {three_digits(row['best_scale_low'])} to "
-        f"{three_digits(row['best_scale_high'])}."
+        f"{three_digits(row['best_scale_high'])}"
     )
+    is_comparable = best.cell.dim == 1 and "exact_best_scale" in row  # in more, the exact one is by the squared jump
+    clause += f", and the exact one is {three_digits(row['exact_best_scale'])}." if is_comparable else "."
     if (share := row.get("efficiency", math.nan) / row["best_efficiency"]) > 0:
         clause += f" Aiming for {row['target_acc']:g} keeps {min(share, 1):.0%} of that efficiency."
     return clause

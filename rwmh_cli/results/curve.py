@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from rwmh_cli.analysis.best_scale import Peak, find_crossing, find_peak, read_off
+from rwmh_cli.analysis.batches import jump_errors
+from rwmh_cli.analysis.best_scale import Peak, find_crossing, find_peak, peak_scale, read_off
 from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.arrays import Floats
-from rwmh_cli.exact.one_dimension import never_mixes
 from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.execution.plan import Plan
+from rwmh_cli.execution.theory import never_mixes
 from rwmh_cli.results.cell import Cell
+from rwmh_cli.results.expected import expected_rows
 from rwmh_cli.results.judgement import Judgement
 from rwmh_cli.results.wording import cell_name, steps_name
 
@@ -23,7 +25,6 @@ FEWEST_EFFICIENCIES = 3  # that make a curve
 _NO_FOURTH_MOMENT = 0.25  # a Pareto k; a random walk's autocorrelation time is then infinite
 _CELLS_FOR_A_TAIL = 3
 _TOP_OF_JUMPS = 0.8  # the share of the largest squared jump above which a cell is near the peak
-_NOISE_OF_JUMPS = 2.5  # a squared jump's relative error, times the root of the count of accepted steps
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,15 @@ class Curve:
     @cached_property
     def never_mixes(self) -> bool:
         """Whether the efficiency is known to be 0 in the limit, so that any simulated one is a passing value."""
-        marginal = self.run.group.target.marginal(0)
-        if marginal is None or not self.cells[0].has_plain_steps:
-            return False
-        return never_mixes(marginal, self.run.group.proposal)
+        group = self.run.group
+        if not (self.cells[0].has_plain_steps and group.sampler.takes_steps):
+            return False  # an independent proposal's tails depend on its scale, so each cell is judged by itself
+        return never_mixes(group.target, group.sampler, float(self.run.state.scales.max()) or 1.0)
+
+    @cached_property
+    def expected(self) -> list[list[Row]]:
+        """For each cell, a row for each expectation."""
+        return expected_rows(self.run)
 
     @cached_property
     def _pareto_k(self) -> float:
@@ -105,6 +111,10 @@ class Curve:
             if crossing := find_crossing(scales, acceptance, rate):
                 row |= {"scale": crossing.scale, "scale_low": crossing.low, "scale_high": crossing.high}
                 row["efficiency"] = read_off(scales, self.efficiencies, crossing.scale)
+        if exact and not self.never_mixes and (best := exact.best()):
+            row["exact_best_scale"] = best.scale
+        if not self.run.assessment().infinite_variance and has_variance(self._pareto_k):
+            row["best_esjd_scale"] = peak_scale(scales, self.jumps)
         if peak := self.peak:
             row |= {"best_scale": peak.scale, "best_scale_low": peak.low, "best_scale_high": peak.high}
             row["best_acceptance"] = read_off(scales, acceptance.rates, peak.scale)
@@ -121,4 +131,4 @@ class Curve:
             if self.has_efficiency:
                 errors = np.array([own.assessed.efficiency_error for own in self.judgements]) / self.efficiencies
                 return find_peak(scales, self.efficiencies, errors)
-            return find_peak(scales, self.jumps, _NOISE_OF_JUMPS / np.sqrt(assessment.sums.accepted.sum(axis=1)))
+            return find_peak(scales, self.jumps, jump_errors(assessment.sums))

@@ -16,6 +16,7 @@ from rwmh_cli.results.advice import Options, cure, reasons
 from rwmh_cli.results.cautions import weak_estimates
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Tables
+from rwmh_cli.results.settling import rhats_of
 from rwmh_cli.results.tables import TABLES, estimate_rows, frame, worst
 from rwmh_cli.results.wording import listed
 
@@ -60,6 +61,8 @@ def tabulate_outside(cell: Cell, notes: tuple[str, ...], faults: tuple[str, ...]
     row = {"chains": cell.chains, "iterations": cell.iterations, **worst(list(columns.values()))}
     row |= {"verdict": word, "trusted": is_trusted(failures)}
     rows = {"summary": [(cell.key, row)], "estimates": list(estimate_rows(cell, diagnostics))}
+    by_iteration = zip(*(own.tolist() for own in rhats_of(cell)), strict=True)
+    rows["convergence"] = [(cell.key, {"iteration": iteration, "rhat": rhat}) for iteration, rhat in by_iteration]
     return Tables({name: frame(name, rows.get(name, []), {}) for name in TABLES}, findings, [*notes, *weak])
 
 

@@ -3,20 +3,24 @@
 import math
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from rwmh_cli.analysis.tails import has_mean, has_variance
 from rwmh_cli.config.axes import is_of_target
 from rwmh_cli.config.labels import described
 from rwmh_cli.execution.plan import Plan
+from rwmh_cli.moves.sampler import Sampler, name_and_options
 from rwmh_cli.results.axes import costs_differ
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.curve import Row
 from rwmh_cli.results.digits import count_text, quantile_text, rhat_text, significant, to_error
+from rwmh_cli.results.expected import CHAINS_FOR_REPLICATES
 from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule, chosen_quantities
 from rwmh_cli.results.summaries import CurveSummary, cell_summaries, curve_summaries, marginal_of
 from rwmh_cli.results.wording import listed, span, varied_axes
+from rwmh_cli.targets.named import NAMED_TARGETS
 
 MOST_ESTIMATES_SHOWN = 30  # about a screenful
 NOT_TRUSTED = "not trusted"
@@ -59,14 +63,34 @@ def describe_study(outcome: Outcome) -> str:
     if plan.is_outside:
         return size
     parts = [_describe_targets(plan)]
-    if len(families := {proposal.label for proposal in plan.proposals}) == 1:
+    proposals = [sampler.proposal for sampler in plan.samplers if sampler.takes_steps]
+    if len(families := {proposal.label for proposal in proposals}) == 1:
         parts.append(f"{families.pop()} steps")
-    elif len(kinds := {proposal.family.name for proposal in plan.proposals}) == 1 and "family" not in plan.axes:
+    elif len(kinds := {proposal.family.name for proposal in proposals}) == 1 and "family" not in plan.axes:
         parts.append(f"{kinds.pop()} steps")
+    if len(cycles := {_describe_moves(own) for own in plan.samplers}) == 1 and not plan.samplers[0].is_plain_walk:
+        parts.append(cycles.pop())
+    if {sampler.given_bounds for sampler in plan.samplers} in ({"reflect"}, {"transform"}):
+        parts.append(f"bounds: {plan.samplers[0].bounds}")
     if len(plan.scale_formulas) == 1 and all(own.scale_formulas == plan.scale_formulas for own in plan.variants):
         parts.append(f"scale {plan.scale_formulas[0]}")
     seeds = f"seeds {listed(plan.axes['seed'])}" if "seed" in plan.axes else f"seed {plan.seed}"
     return "; ".join([*parts, size, seeds])
+
+
+def _describe_moves(sampler: Sampler) -> str:
+    entries = [
+        {name: _as_typed(options)} if options else name for name, options in map(name_and_options, sampler.moves)
+    ]
+    return f"moves: {', '.join(map(described, entries))}"
+
+
+def _as_typed(options: Any) -> Any:
+    """Without the keywords of a distribution that were filled in."""
+    if isinstance(options, str):
+        return options.removeprefix(":")
+    defaults = NAMED_TARGETS[options["name"]].defaults if "name" in options else {}
+    return {key: value for key, value in options.items() if value != defaults.get(key)}
 
 
 def _describe_targets(plan: Plan) -> str:
@@ -109,6 +133,12 @@ def main_table(outcome: Outcome) -> TextTable:
     if len(outcome.tuning) == len(plan.groups) and len(cells) > LONGEST_SUMMARY_SHOWN:
         return tuning_table(outcome)
     return summary_table(outcome)
+
+
+def shown_tables(outcome: Outcome) -> list[TextTable]:
+    """The main table and, if they fit a screen, the expectations."""
+    fits = 0 < len(outcome.expectations) <= MOST_ESTIMATES_SHOWN or len(outcome.cells) == 1 <= len(outcome.expectations)
+    return [main_table(outcome), *([expectations_table(outcome, MOST_ESTIMATES_SHOWN)] if fits else [])]
 
 
 def _table(columns: list[Column], sentences: list[str]) -> TextTable:
@@ -165,6 +195,7 @@ def summary_table(outcome: Outcome) -> TextTable:
             Column("±", [rate(row, "acceptance_se") for row in rows], is_annex=True, optional=True),
             Column("exact", [rate(row, "exact_acceptance") for row in rows], is_annex=True),
             Column("efficiency", [significant(row["efficiency"]) for row in rows]),
+            Column("±", [significant(row["efficiency_se"], 1) for row in rows], is_annex=True, optional=True),
             Column(exact_heading, [significant(row["exact_efficiency"]) for row in rows], is_annex=has_efficiency),
             costed,
             Column("ESS", [count_text(row["ess"]) for row in rows]),
@@ -206,6 +237,7 @@ def tuning_table(outcome: Outcome) -> TextTable:
     columns += [
         Column("best\nscale", [significant(row["best_scale"]) or "none" for row in rows]),
         Column("95%\ninterval", [_best_interval(row) for row in rows], is_annex=True),
+        Column("exact\nbest", [significant(row["exact_best_scale"]) for row in rows], is_annex=True),
         Column("best\naccept", [significant(row["best_acceptance"]) for row in rows]),
         Column("best\nefficiency", best_efficiencies),
         costed,
@@ -267,6 +299,46 @@ def estimates_table(outcome: Outcome, most: int, with_exact: bool = False) -> Te
             Column("bulk\nESS", [count_text(row["ess_bulk"]) for row in rows]),
             Column("tail\nESS", [count_text(row["ess_tail"]) for row in rows], optional=True),
             Column("R-hat", [rhat_text(row["rhat"]) for row in rows]),
+        ],
+        sentences,
+    )
+
+
+def expectations_table(outcome: Outcome, most: int) -> TextTable:
+    """The first `most` rows. The replicates' columns need many chains."""
+    summaries, count = cell_summaries(outcome), len(outcome.expectations)
+    keyed = {tuple(own.cell.key.columns.items()): own for own in summaries}
+    rows = outcome.expectations.head(most).to_dicts()
+    of_rows = [keyed[tuple((name, row[name]) for name in summaries[0].cell.key.columns)] for row in rows]
+    keys = _cell_keys(outcome.plan, [own.cell for own in of_rows], [own.row for own in of_rows])
+    replicated = [
+        row if own.cell.chains >= CHAINS_FOR_REPLICATES else {} for row, own in zip(rows, of_rows, strict=True)
+    ]
+    errors = [float(f"{row['mcse']:.1g}") if row["mcse"] else None for row in rows]  # as they are printed
+
+    def to_its_error(name: str, chosen: list[Row]) -> list[str]:
+        pairs = zip(chosen, errors, strict=True)
+        return [to_error(row.get(name), error) if error else significant(row.get(name), 4) for row, error in pairs]
+
+    sentences = [f"Showing {most:,} of {count:,} expectations."] if count > most else []
+    if any(row.get("rmse") for row in replicated):
+        sentences.append("RMSE is that of one chain's mean, and coverage that of its own 95% interval.")
+    if len(summaries) > 1:
+        sentences += _mark_meaning([own.row for own in of_rows])
+    elif not summaries[0].trusted:
+        sentences.append("These expectations cannot be trusted.")
+    return _table(
+        [
+            *(keys if len(summaries) > 1 else []),
+            Column("expectation", [row["name"] for row in rows], is_text=True, is_key=True),
+            Column("estimate", to_its_error("estimate", rows)),
+            Column("MCSE", [significant(row["mcse"], 1) for row in rows], is_annex=True),
+            Column("exact", to_its_error("exact", rows), is_annex=True),
+            Column("efficiency", [significant(row["efficiency"]) for row in rows]),
+            Column("exact\nefficiency", [significant(row["exact_efficiency"]) for row in rows]),
+            Column("bias", to_its_error("bias", replicated), optional=True),
+            Column("RMSE", [significant(row.get("rmse"), 2) for row in replicated]),
+            Column("coverage", ["" if row.get("coverage") is None else f"{row['coverage']:.3f}" for row in replicated]),
         ],
         sentences,
     )

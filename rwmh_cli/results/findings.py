@@ -10,6 +10,8 @@ from rwmh_cli.config.axes import is_of_target
 from rwmh_cli.results.advice import Options, cure, reason, reasons
 from rwmh_cli.results.comparisons import Point, compare_cells, compare_peaks
 from rwmh_cli.results.curve import Curve
+from rwmh_cli.results.expected import coverage_findings
+from rwmh_cli.results.settling import burn_in_needed
 from rwmh_cli.results.wording import listed, place_name, span, varied_axes
 
 LONGEST_SUMMARY_SHOWN = 12  # a larger grid is described by its tuning table
@@ -30,7 +32,9 @@ def findings(curves: list[Curve]) -> list[str]:
         *(compare_peaks(curves) if only_long_grids else compare_cells(points)),
         *_untrusted(long_grids),
         *_missed_optima(curves),
+        *coverage_findings(curves),
         *_advice(curves, is_long),
+        *burn_in_needed(curves),
         *_start(curves),
     ]
 
@@ -176,6 +180,7 @@ def _options(point: Point) -> Options:
         chains_apart=point.judgement.failed(Check.DISAGREEMENT) and assessed.whereabouts.are_apart,
         warmup=f"Set warmup: {warmup}" if run.plan.warmup is None else "Raise warmup, or leave it out",
         better=_better_scale(curve),
+        moves=run.group.sampler.names,
     )
 
 
@@ -199,7 +204,8 @@ def _start(curves: list[Curve]) -> Iterator[str]:
     elif any(not curve.run.state.exact_start and (curve.exact["acceptance"] >= 0).any() for curve in fixed):
         yield "Exact values are for a chain in equilibrium; a short one from a fixed start can differ."
     for curve in curves:
-        if curve.cells[0].dim == 1 and curve.cells[0].exact and math.isnan(curve.exact["acceptance"][0]):
+        is_expected = curve.cells[0].dim == 1 and curve.run.group.sampler.is_plain_walk and not curve.run.plan.is_model
+        if is_expected and curve.cells[0].exact and math.isnan(curve.exact["acceptance"][0]):
             which = place_name(curve.cells[0], filter(is_of_target, curve.study.axes)) or "this target"
             yield f"There are no exact values: {which} has too many modes or zeros to integrate reliably."
             break

@@ -16,6 +16,7 @@ from rwmh_cli.results.wording import cell_name, rough
 
 _ERROR_WITHOUT_DRAWS = 3  # times a normal's, for a variance whose tails were not seen
 _PLAINLY_LONGER = 3  # times the squared jump
+_CRAWLING_JUMP = 0.45  # squared, over the variance: that of normal steps with acceptance 0.7
 _NEAR_BEST = 0.7  # of a scale
 
 
@@ -92,13 +93,25 @@ def _judgement(run: GroupRun, group: list[Cell], cell: Cell, failures: dict[Cell
     assessed, own = run.assessment().cells[cell.position], failures[cell]
     checks = {failure.check for failure in own}
     step_fault, misshapen = None, bool(assessed.misshapen) or Check.STICKY_TAIL in checks
+    sampler = run.group.sampler
     if run.plan.tunes and Check.DISAGREEMENT in checks and assessed.whereabouts.are_apart:
         misshapen = False  # no one proposal suits separate modes, and tuning is not to blame for that
-    elif cell.acceptance > HIGH_ACCEPTANCE:
+    elif set(sampler.names) == {"independent"}:
+        pass  # it takes no steps, large or small
+    elif cell.acceptance > HIGH_ACCEPTANCE and _crawls(run, cell):
         step_fault = "steps too small"
     elif own and cell.acceptance < LOW_ACCEPTANCE and _smaller_is_better(run, group, cell, failures):
         step_fault = "steps too large"
-    return Judgement(assessed, own, verdict(own, cell.chains, step_fault, misshapen))
+    return Judgement(assessed, own, verdict(own, cell.chains, step_fault, misshapen and sampler.takes_steps))
+
+
+def _crawls(run: GroupRun, cell: Cell) -> bool:
+    """Only a plain walk must take small steps to have most of them accepted."""
+    if run.group.sampler.is_plain_walk and run.group.sampler.bounds != "reflect":
+        return True
+    assessment = run.assessment()
+    variance = sum(own.sd**2 for own in assessment.cells[cell.position].diagnostics[: cell.dim])
+    return not assessment.esjd[cell.position] > _CRAWLING_JUMP * variance
 
 
 def _smaller_is_better(run: GroupRun, group: list[Cell], cell: Cell, failures: dict[Cell, tuple[Failure, ...]]) -> bool:

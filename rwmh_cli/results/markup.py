@@ -1,9 +1,9 @@
-"""The table that the terminal shows, with its caption, as LaTeX or Markdown."""
+"""The tables that the terminal shows, with their captions, as LaTeX or Markdown."""
 
 import re
 
 from rwmh_cli.errors import InputError
-from rwmh_cli.results.display import Column, alarm, describe_study, main_table
+from rwmh_cli.results.display import Column, alarm, describe_study, shown_tables
 from rwmh_cli.results.escaping import latex_text, markdown_text, one_line
 from rwmh_cli.results.outcome import Outcome
 
@@ -17,12 +17,14 @@ def marked_up_table(outcome: Outcome, markup: str, place: str) -> str:
     writer = writers.get(str(markup).strip().lower())
     if writer is None:
         raise InputError(f"{place} must be latex or markdown. Found '{markup}'.")
-    table = main_table(outcome)
+    table, *others = shown_tables(outcome)
     title = one_line(outcome.plan.title or "")
     if title and not title.endswith((".", "?", "!")):
         title += "."
     sentences = [title, f"{describe_study(outcome)}.", alarm(outcome), table.caption]
-    return writer(table.columns, " ".join(filter(None, sentences)))
+    texts = [writer(table.columns, " ".join(filter(None, sentences)))]
+    texts += [writer(own.columns, f"Expectations. {own.caption}".strip()) for own in others]
+    return "\n\n".join(texts)
 
 
 def _markdown(columns: list[Column], caption: str) -> str:

@@ -1,13 +1,14 @@
 """What a study found, in the one form that figures, tables and the terminal all take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.execution.plan import Group, Plan, Stop
+from rwmh_cli.moves.move import proposals_in
 from rwmh_cli.process.forks import require_working_polars
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.pickling import pack, unpack
@@ -18,11 +19,32 @@ if TYPE_CHECKING:
 TraceOf = Callable[[Group, float], str | None]  # the file of a group's draws at a scale
 
 
+class FramesOnDemand(Mapping[str, "pl.DataFrame"]):
+    """Each is computed on first use, since some take longer than a short run does."""
+
+    def __init__(self, names: list[str], compute: "Callable[[str], pl.DataFrame]") -> None:
+        self._names, self._compute = names, cache(compute)
+
+    def __getitem__(self, name: str) -> "pl.DataFrame":
+        if name not in self._names:
+            raise KeyError(name)
+        return self._compute(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 @dataclass(frozen=True)
 class Tables:
     """A table that does not apply has its columns and no rows. An undefined value is null."""
 
-    frames: "dict[str, pl.DataFrame]"  # by name, with their rows in the cells' order
+    frames: "Mapping[str, pl.DataFrame]"  # by name, with their rows in the cells' order
     findings: list[str]
     warnings: list[str]
 
@@ -98,7 +120,8 @@ def outcome_of(plan: Plan, runs: list[GroupRun], trace_of: TraceOf = lambda grou
 
 def _cells_of(run: GroupRun, trace_of: TraceOf) -> list[Cell]:
     state, chains = run.state, run.plan.chains
-    rates = state.chains["accepted"].sum(axis=1) / (chains * state.chains.steps or float("nan"))
+    rates = state.chains.acceptances().sum(axis=1) / (chains * state.chains.steps or float("nan"))
+    costs = _evaluations_an_iteration(run)
     return [
         Cell(
             run.group.key.at(scale),
@@ -114,8 +137,19 @@ def _cells_of(run: GroupRun, trace_of: TraceOf) -> list[Cell]:
             acceptance=rate,
             factor=state.factor,
             preview=None if state.preview is None else state.preview[position],
+            evaluations_an_iteration=costs[position],
         )
         for position, (scale, warmup, rate) in enumerate(
             zip(state.scales.tolist(), state.warmups.tolist(), rates.tolist(), strict=True)
         )
     ]
+
+
+def _evaluations_an_iteration(run: GroupRun) -> list[float]:
+    """For each scale. A proposal that is out of bounds counts too, or steps that waste many would seem cheap."""
+    chains, dim = run.state.chains, run.group.target.dim
+    proposals = proposals_in(chains.cycle, dim)
+    if sum(move.most_evaluations(dim) for move in chains.cycle) == proposals or not chains.steps:
+        return [float(proposals)] * len(run.state.scales)
+    measured = chains.evaluations_by_move().sum(axis=1) / (run.plan.chains * chains.steps)
+    return measured.clip(min=proposals).tolist()

@@ -1,11 +1,10 @@
-"""Pickles what a study found. Targets and families hold closures, so they travel as what they are built from."""
+"""Pickles what a study found. Targets hold closures, so they travel as what they are built from."""
 
 import io
 import pickle
 from typing import Any
 
 from rwmh_cli.execution.plan import Plan
-from rwmh_cli.moves.families import FAMILIES, Family
 from rwmh_cli.targets.target import Target
 
 
@@ -16,7 +15,7 @@ def pack(content: object, plan: Plan) -> bytes:
         def reducer_override(self, value: object) -> Any:
             if isinstance(value, Target):
                 return definitions[value].rebuild, (value.dim, value.column_names)
-            return (_family, (value.name,)) if isinstance(value, Family) else NotImplemented
+            return NotImplemented
 
     buffer = io.BytesIO()
     Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(content)
@@ -27,7 +26,3 @@ def unpack(kind: type, packed: bytes) -> Any:
     outcome: Any = object.__new__(kind)
     vars(outcome).update(pickle.loads(packed))
     return outcome
-
-
-def _family(name: str) -> Family:
-    return FAMILIES[name]

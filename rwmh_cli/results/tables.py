@@ -16,7 +16,8 @@ from rwmh_cli.results import cautions, findings
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.curve import Curve, Row
 from rwmh_cli.results.judgement import judge
-from rwmh_cli.results.outcome import Tables
+from rwmh_cli.results.outcome import FramesOnDemand, Tables
+from rwmh_cli.results.settling import convergence_rows, warmup_rows
 
 _OF_A_CELL, _OF_A_CURVE = CellKey.COLUMNS, ("family", "dim")
 _TYPES = {"": pl.Float64, "int": pl.Int64, "text": pl.String, "bool": pl.Boolean}
@@ -36,6 +37,8 @@ class Table:
 def _summary_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
     assessment = curve.run.assessment()
     columns = {"acceptance_se": assessment.acceptance.standard_errors, "esjd": assessment.esjd}
+    state = curve.run.state
+    evaluations = state.evaluations + state.chains.evaluations_by_move().sum(axis=1)
     columns |= {f"exact_{name}": values for name, values in curve.exact.items()}
     for cell, judgement in zip(curve.cells, curve.judgements, strict=True):
         diagnostics = judgement.assessed.diagnostics
@@ -47,6 +50,8 @@ def _summary_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
             "verdict": judgement.verdict,
             "trace": cell.trace,
             "trusted": judgement.trusted,
+            "efficiency_se": judgement.assessed.efficiency_error,
+            "evaluations": round(evaluations[cell.position]),
         }
         yield cell.key, row
 
@@ -62,22 +67,43 @@ def _tuning_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
         yield curve.run.group.key, curve.tuning
 
 
+def _expectations_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
+    for cell, rows in zip(curve.cells, curve.expected, strict=True):
+        for row in rows:
+            yield cell.key, {column: value for column, value in row.items() if not column.startswith("_")}
+
+
+def _moves_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
+    chains = curve.run.state.chains
+    rates = chains.acceptances_by_move().mean(axis=1) / (chains.steps or np.nan)
+    evaluations, moved = chains.evaluations_by_move(), " ".join(own.name for own in chains.target.parameters)
+    for cell in curve.cells:
+        for move, rate, count in zip(chains.cycle, rates[cell.position], evaluations[cell.position], strict=True):
+            yield cell.key, {"move": move.name, "parameters": moved, "acceptance": rate, "evaluations": round(count)}
+
+
 _ESTIMATES = "mean sd q05 q50 q95 mcse_mean ess_bulk ess_tail rhat ess_mean ess_variance pareto_k"
 
 TABLES = {
     "summary": Table(
         _OF_A_CELL,
         "chains:int iterations:int acceptance acceptance_se esjd efficiency ess rhat verdict:text "
-        "exact_acceptance exact_esjd exact_efficiency trace:text trusted:bool",
+        "exact_acceptance exact_esjd exact_efficiency trace:text trusted:bool efficiency_se evaluations:int",
         _summary_rows,
     ),
     "estimates": Table(_OF_A_CELL, f"parameter:text {_ESTIMATES}", _estimates_rows),
     "tuning": Table(
         _OF_A_CURVE,
         "target_acc scale scale_low scale_high exact_scale efficiency "
-        "best_scale best_acceptance best_efficiency best_scale_low best_scale_high",
+        "best_scale best_acceptance best_efficiency best_scale_low best_scale_high exact_best_scale best_esjd_scale",
         _tuning_rows,
     ),
+    "expectations": Table(
+        _OF_A_CELL, "name:text estimate mcse efficiency exact exact_efficiency bias rmse coverage", _expectations_rows
+    ),
+    "moves": Table(_OF_A_CELL, "move:text parameters:text acceptance evaluations:int", _moves_rows),
+    "convergence": Table(_OF_A_CELL, "iteration:int rhat exact_distance", convergence_rows),
+    "warmup": Table(_OF_A_CELL, "iteration:int step_size acceptance", warmup_rows),
 }
 
 
@@ -109,10 +135,9 @@ def frame(name: str, keyed: Iterable[tuple[CellKey, Row]], varied: Mapping[str, 
 
 def tabulate(plan: Plan, runs: list[GroupRun], cells: list[list[Cell]]) -> Tables:
     curves = [Curve(plan, *parts) for parts in zip(runs, cells, judge(plan, runs, cells), strict=True)]
-    frames = {
-        name: frame(name, (row for curve in curves for row in table.rows(curve)), plan.varied)
-        for name, table in TABLES.items()
-    }
+    frames = FramesOnDemand(
+        list(TABLES), lambda name: frame(name, (row for own in curves for row in TABLES[name].rows(own)), plan.varied)
+    )
     return Tables(frames, findings.findings(curves), cautions.warnings(curves))
 
 

@@ -72,7 +72,7 @@ class FolderStore(Store):
     def finish(self, runs: list[GroupRun], sampling: float, outdated: list[str]) -> Outcome:
         folder, plan = self._folder, self._plan
         outcome = outcome_of(plan, runs, trace_of)
-        outcome.tables  # noqa: B018  A failure here must leave the earlier figures in place.
+        dict(outcome.tables.frames)  # A failure here must leave the earlier figures in place.
         folder.record(self.checksums())
         outcome.folder = folder.path
         outcome.cells = [with_stored_draws(cell, folder, cell.trace) for cell in outcome.cells]

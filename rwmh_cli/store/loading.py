@@ -13,7 +13,7 @@ from rwmh_cli.config.starts import start_numbers
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.execution.plan import Group, Origin, Plan, as_list, joined, plan_from
-from rwmh_cli.moves.families import FAMILIES, Proposal
+from rwmh_cli.moves.sampler import Sampler
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome, Tables
 from rwmh_cli.results.tables import TABLES, frame, schema
@@ -84,7 +84,7 @@ def _stored_plan(
                 config,
                 definition=definition,
                 targets=tuple(targets[definition, dim] for dim in dims),
-                proposals=tuple(map(_proposal, as_list(config["proposal"]))),
+                samplers=_samplers(folder, config),
                 scales_by_dim={dim: _scales(folder, index, dim, frames["summary"]) for dim in dims},
                 varied=varied,
                 tag=variant["tag"],
@@ -117,9 +117,11 @@ def _recorded_names(
     return records
 
 
-def _proposal(section: str | dict[str, Any]) -> Proposal:
-    name, *shape = [section] if isinstance(section, str) else section.values()
-    return Proposal(FAMILIES[name], *shape)
+def _samplers(folder: RunFolder, config: dict[str, Any]) -> tuple[Sampler, ...]:
+    sections, moves = as_list(config["proposal"]), tuple(as_list(config["moves"]))
+    covariances = (section.get("cov") for section in sections if isinstance(section, dict))
+    files = {name: _read_input(folder, name) for name in covariances if isinstance(name, str) and name != "target"}
+    return tuple(Sampler(moves, section, config["bounds"], config["scales"] == "auto", files) for section in sections)
 
 
 def _cells(folder: RunFolder, plan: Plan, summary: pl.DataFrame, previews: Previews) -> list[Cell]:
@@ -141,7 +143,7 @@ def _cells(folder: RunFolder, plan: Plan, summary: pl.DataFrame, previews: Previ
             warmup=manifest["warmups"][index],
             thin=thins[index],
             acceptance=math.nan if row["acceptance"] is None else row["acceptance"],
-            factor=next(factors, None) if group.plan.tunes else None,
+            factor=next(factors, None) if group.has_tuned_factor else group.given_factor,
             preview=None if group.plan.keeps_draws else previews[frozenset(key.columns.items())].to_numpy(),
             evaluations_an_iteration=evaluations[index],
         )
@@ -181,8 +183,10 @@ def _read(folder: RunFolder, name: str) -> bytes:
 def _read_data(folder: RunFolder, config: dict[str, Any]) -> bytes:
     """It gives the parameters their names and order. A Python file is not run, so a change to that is harmless."""
     name = config["target"].get("data")
-    if not isinstance(name, str):
-        return b""
+    return _read_input(folder, name) if isinstance(name, str) else b""
+
+
+def _read_input(folder: RunFolder, name: str) -> bytes:
     content = (folder.path / name).read_bytes() if (folder.path / name).is_file() else b""
     if input_hash(content) != folder.manifest["inputs"].get(name):
         raise InputError(

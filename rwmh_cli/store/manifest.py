@@ -16,6 +16,7 @@ FORMAT_VERSION = 2
 MANIFEST = "run.json"
 
 _PACKAGES = ("numpy", "scipy", "llvmlite", "polars", "matplotlib")
+_BEFORE_THESE_KEYS = {"moves": "walk", "bounds": None, "expect": None}  # what every run of format 1 did
 
 # A form is a type, [the form of every item], or {key: form}, in which the key `str` stands for every key.
 _FORMS: dict[str, Any] = {
@@ -63,7 +64,11 @@ def input_hash(content: bytes) -> str:
 def variants_of(manifest: dict[str, Any]) -> list[dict[str, Any]]:
     """Each has `varied`, `tag` and its whole `config`, of which a manifest stores what differs from the first."""
     stored = manifest.get("variants") or [{"varied": {}, "tag": "", "config": {}}]
-    return [own | {"config": manifest["config"] | own["config"]} for own in stored]
+    return [own | {"config": _with_later_keys(manifest["config"]) | own["config"]} for own in stored]
+
+
+def _with_later_keys(config: dict[str, Any]) -> dict[str, Any]:
+    return config | {key: value for key, value in _BEFORE_THESE_KEYS.items() if key not in config}
 
 
 def written_config(manifest: dict[str, Any]) -> dict[str, Any]:

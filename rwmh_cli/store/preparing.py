@@ -22,7 +22,7 @@ from rwmh_cli.store.manifest import FORMAT_VERSION, input_hash, variants_of, ver
 from rwmh_cli.store.resuming import refuse_changes, study_entries
 from rwmh_cli.store.trace_writer import require_disk
 from rwmh_cli.store.traces import listed_name, trace_of
-from rwmh_cli.targets.python import PythonDensity, PythonFile
+from rwmh_cli.targets.python import PythonFile
 
 
 def check_disk(path: Path, plan: Plan, reusing: bool) -> None:
@@ -50,8 +50,8 @@ def prepare_folder(
 
     is_run = "config" in stored and stored["status"] != "discarded" and "moving_to" not in stored
     same = is_run and _identity(stored) == _identity(asked | machine)
-    # A Python target may read other files, so only the user can say that it is the same.
-    certain = same and all(variant.definition.form != "python" for variant in plan.variants)
+    # Python code may read other files, so only the user can say that it is the same.
+    certain = same and not any(variant.python_sources for variant in plan.variants)
     valuable = is_run and (stored["status"] != "finished" or stored["timings"]["sampling"] > SECONDS_WORTH_KEEPING)
     going_on = is_run and not overwrite and (resume or (certain and valuable))
     # Without checksums, a file that someone has changed cannot be told from one that is cheap to make again.
@@ -112,9 +112,10 @@ def _restore_config(earlier: Path, manifest: dict[str, Any], new_text: bytes) ->
 
 
 def imported_files(variant: Plan) -> dict[str, bytes]:
-    """Each goes beside the copy of the file that imports it. They are known until another target's file is loaded."""
-    density = variant.targets[0].log_density
-    if not (isinstance(density, PythonDensity) and isinstance(density.source, PythonFile)):
-        return {}
-    folder = PurePosixPath(variant.definition.text.rpartition(":")[0]).parent
-    return {f"{folder}/{name}": content for name, content in density.source.neighbours().items()}
+    """Each goes beside the copy of the file that imports it."""
+    files: dict[str, bytes] = {}
+    for written, source in variant.python_sources:
+        if isinstance(source, PythonFile):
+            folder = PurePosixPath(written.rpartition(":")[0]).parent
+            files |= {f"{folder}/{name}": content for name, content in source.neighbours().items()}
+    return files

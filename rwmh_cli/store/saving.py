@@ -12,6 +12,7 @@ import polars as pl
 
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.plan import PREVIEW_STATES
+from rwmh_cli.language.parameters import transforms_of
 from rwmh_cli.process.notices import remark
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.outcome import Outcome
@@ -32,7 +33,7 @@ def save_run(folder: RunFolder, outcome: Outcome, **entries: Any) -> None:
     }
     if previewed := [cell for cell in cells if cell.preview is not None]:
         contents[PREVIEW] = _preview(previewed)
-    if proposals := [_proposal(cell) for cell in cells if cell.factor is not None]:
+    if proposals := [_proposal(cell) for cell in cells if cell.is_tuned and cell.factor is not None]:
         contents[PROPOSAL] = json.dumps(proposals[0] if len(proposals) == 1 else proposals).encode() + b"\n"
     folder.write(contents)
     outcome.stamp = folder.stamp
@@ -89,13 +90,13 @@ def _preview(cells: list[Cell]) -> bytes:
 
 
 def _proposal(cell: Cell) -> dict[str, Any]:
-    assert cell.target is not None and cell.factor is not None
+    assert cell.target is not None and cell.sampler is not None and cell.factor is not None
     covariance = cell.factor @ cell.factor.T if cell.factor.ndim == 2 else cell.factor**2
     return cell.key.curve.columns | {
         "scale": cell.scale,
         "warmup": cell.warmup,
         "parameters": cell.target.names,
-        "transforms": [name for parameter in cell.target.parameters for name in parameter.transforms],
+        "transforms": transforms_of(cell.target.parameters, cell.sampler.free_scale),
         "covariance": covariance.tolist(),
         "cholesky": cell.factor.tolist(),
     }

@@ -19,9 +19,11 @@ from rwmh_cli.targets.target import Target
 
 
 @lru_cache(maxsize=32)
-def formula_target(text: Text, lower: float, upper: float, dim: int, starts: tuple[float, ...]) -> Target:
+def formula_target(
+    text: Text, lower: float, upper: float, dim: int, starts: tuple[float, ...], variable: str = "x"
+) -> Target:
     tree, x = parse_formula(text), parameters(0, None)
-    written = Scope(text, {"x": Term(x)}).term(tree).value
+    written = Scope(text, {variable: Term(x)}).term(tree).value
     one = tail_keeper([written])(written)
     declared = point_of(dim, lower, upper)
     point = parameters(0, declared[0].size)

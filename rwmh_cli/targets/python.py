@@ -84,6 +84,7 @@ class PythonFile:
         finally:
             # From now on the folder comes last, or a file in it could hide a module that we have yet to import.
             sys.path.sort(key=lambda entry: isinstance(entry, _OurEntry))
+        vars(self)["_imported"] = _modules_in(self.path.parent)  # the next file to be loaded makes us forget them
         functions = [name for name, value in vars(module).items() if callable(value)]
         if self.function not in functions:
             raise InputError(f"{self.path.name} has no function '{self.function}'. {suggest(self.function, functions)}")
@@ -91,7 +92,7 @@ class PythonFile:
 
     def neighbours(self) -> dict[str, bytes]:
         """The files beside this one that it has imported, by their paths from its folder."""
-        paths = _modules_in(self.path.parent).values()
+        paths = (vars(self).get("_imported", {}) | _modules_in(self.path.parent)).values()
         return {path.relative_to(self.path.parent).as_posix(): path.read_bytes() for path in sorted(paths)}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate
 from typing import Any
@@ -32,6 +32,7 @@ class Joint(Target):
     from_normals: tuple[tuple[int, Expr], ...]  # parts of the point in order, each with its first position
     loc: Floats
     covariance: Callable[[], Floats]  # a matrix, or a vector of variances where nothing is correlated
+    is_normal: bool = False
 
 
 def _joint(label: str, log_density: Value, marginal: Any, parts: list[Expr], loc: Floats, covariance: Any) -> Joint:
@@ -115,7 +116,7 @@ def multivariate_normal(
         log_determinant, sds = 2 * log(np.diag(factor)).sum(), np.sqrt(np.diag(matrix))
         coloured = dot(factor, z)
 
-    return _joint(
+    target = _joint(
         "a multivariate normal" + (f" with correlation {rho:g}" if cov is None else ""),
         -0.5 * (distance + log_determinant + np.float64(dim * math.log(2 * math.pi))),
         lambda position: _normal_marginal(centre.item(position), sds.item(position)),
@@ -123,6 +124,7 @@ def multivariate_normal(
         centre,
         lambda: rho + across * np.eye(dim) if cov is None else matrix,
     )
+    return replace(target, is_normal=True)
 
 
 def _at_least_two(dim: int | None, name: str) -> int:
