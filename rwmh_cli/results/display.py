@@ -29,7 +29,7 @@ _MEANINGLESS = "n/a"
 _MARK = "*"
 _MARK_MEANING = f"{_MARK} Not trusted: these chains misrepresent the target, however good their numbers look."
 _BY_EVALUATION = "for an\nevaluation"
-_BY_EVALUATION_MEANING = "Iterations differ in cost, so compare the efficiency for an evaluation of the density."
+_BY_EVALUATION_MEANING = "“For an evaluation” is the efficiency over the evaluations of the density in an iteration."
 _FEWEST_RATE_DECIMALS, _MOST_RATE_DECIMALS = 3, 5  # between these, down to the standard error
 
 

@@ -12,7 +12,8 @@ from rwmh_cli.execution.plan import Plan
 from rwmh_cli.execution.theory import distance_for
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.curve import Curve, Row
-from rwmh_cli.results.wording import listed
+from rwmh_cli.results.wording import cell_name, listed
+from rwmh_cli.results.axes import repeats_steps
 
 _FORGOTTEN = 0.01  # a distance; no probability is then off by more than this
 _CENTRAL = np.array([0.025, 0.975])  # a start between these quantiles needs no remark
@@ -52,7 +53,8 @@ def burn_in_needed(curves: list[Curve]) -> Iterator[str]:
     """From the start that is furthest out in the target's tails."""
     if sum(len(curve.cells) for curve in curves) > _MOST_CELLS_TOLD:
         return
-    lengths: dict[tuple[float, bool], list[str]] = {}
+    plan, lengths = curves[0].study, dict[tuple[float, bool], dict[str, None]]()
+    unnamed = [axis for axis in plan.axes if repeats_steps(plan, axis)]
     for curve in curves:
         starts = _fixed_starts(curve.run.plan, curve.cells[0])
         if not starts or (marginal := curve.run.group.target.marginal(0)) is None:
@@ -62,11 +64,11 @@ def burn_in_needed(curves: list[Curve]) -> Iterator[str]:
         for cell in [] if low <= start <= high else curve.cells:
             distance = distance_for(cell.target, cell.sampler, cell.scale, start)
             if distance and math.isfinite(steps := distance.steps_until(_FORGOTTEN)):
-                phrase = f"{steps:,.0f} {'step' if steps == 1 else 'steps'} at {curve.at(cell.scale)}"
-                lengths.setdefault((start, len(starts) > 1), []).append(phrase)
+                phrase = f"{steps:,.0f} {'step' if steps == 1 else 'steps'} at {cell_name(plan, cell, without=unnamed)}"
+                lengths.setdefault((start, len(starts) > 1), {})[phrase] = None
     for (start, of_several), phrases in lengths.items():
         which = f"{start:g}, the furthest start" if of_several else f"a start at {start:g}"
-        yield f"From {which}, the exact distance from the target falls under {_FORGOTTEN} after {listed(phrases)}."
+        yield f"From {which}, the exact distance from the target falls under {_FORGOTTEN} after {listed([*phrases])}."
 
 
 def _fixed_starts(plan: Plan, cell: Cell) -> list[float]:
