@@ -1,5 +1,6 @@
 PYTHON ?= python3
-STUDIES = ex6_4 ex6_10 ex6_14b_cauchy ex6_14b_laplace ex6_14c optimal_scaling families bimodal banana
+STUDIES = ex6_4 ex6_10 ex6_14b_cauchy ex6_14b_laplace ex6_14c optimal_scaling families bimodal banana \
+	independence reflection correlated burn_in tail_probability langevin
 
 .PHONY: figures test test-slow test-resuming lint bench docs-figures clean
 

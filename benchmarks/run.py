@@ -8,7 +8,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-PARTS = ("targets", "sampler", "commands", "models", "modes", "evaluations", "long_runs")
+PARTS = ("targets", "sampler", "moves", "commands", "models", "modes", "evaluations", "long_runs")
 PACKAGES = (
     "rwmh",
     "numpy",
@@ -44,6 +44,7 @@ def main():
     import long_runs
     import models
     import modes
+    import moves
     import peers
     import sampler
     import targets
@@ -57,6 +58,7 @@ def main():
         parts = {
             "targets": lambda: targets.main(scratch, reference),
             "sampler": sampler.main,
+            "moves": moves.main,
             "commands": lambda: commands.main(scratch),
             "models": lambda: models.main(scratch, reference),
             "modes": lambda: modes.main(options.cases, options.seeds),

@@ -15,7 +15,7 @@ from rwmh_cli.execution.cost import estimate_cost, require_memory
 from rwmh_cli.execution.group import check_starts
 from rwmh_cli.execution.plan import Plan, make_plan
 from rwmh_cli.execution.runner import Store, open_executor, run_groups
-from rwmh_cli.figures import FIGURE_NAMES, draw_figures, render_figures
+from rwmh_cli.figures import FIGURE_NAMES, draw_figures
 from rwmh_cli.figures.options import AS_THEY_COME, FigureOptions, figure_options
 from rwmh_cli.process import interrupts
 from rwmh_cli.process.forks import require_working_polars
@@ -179,6 +179,8 @@ def write_figures(
     result: Result, formats: Sequence[str], progress: bool | None, options: FigureOptions = AS_THEY_COME
 ) -> list[str]:
     """Draws a result's figures into its folder. Gives any warnings."""
+    from rwmh_cli.figures import render_figures
+
     if not formats:
         return []
     assert result.folder is not None

@@ -9,6 +9,8 @@ from rwmh_cli.execution import runner
 
 # Compiled code is shared between tests and their subprocesses, but not with the user's own runs.
 os.environ.setdefault("RWMH_CACHE_DIR", str(Path(__file__).parent.parent / ".rwmh_cache"))
+# As the command does. Idle BLAS threads that spin would make two test processes many times slower.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

@@ -60,4 +60,4 @@ def with_tables(result, **changes):
         name: getattr(result, name).with_columns(pl.Series(column, values) for column, values in columns.items())
         for name, columns in changes.items()
     }
-    return replace(result, tabulate=lambda: replace(result.tables, frames=result.tables.frames | tables))
+    return replace(result, tabulate=lambda: replace(result.tables, frames={**result.tables.frames, **tables}))

@@ -37,12 +37,20 @@ def address(tmp_path_factory):
             "iterations": 500,
         },
         {"target": {"python": "f.py:f"}, "scales": 1, "warmup": 50, "iterations": 200},
+        {
+            "dim": 3,
+            "proposal": {"logpdf": "z - exp(z)", "widths": [1, 2, 3]},
+            "moves": ["coordinate", "delayed", {"independent": "logistic"}, {"python": "k.py:step"}],
+            "expect": "x > 1",
+            "iterations": 200,
+        },
     ],
-    ids=["traces", "sums", "model", "python"],
+    ids=["traces", "sums", "model", "python", "moves"],
 )
 def test_results_equal_the_local_ones(study, address):
     write("d.csv", "y\n1\n2\n4\n8\n")
     write("f.py", SLOW_FUNCTION)
+    write("k.py", "def step(x, scale, rng):\n    return x + scale * rng.normal(size=len(x))")
     run(BASE | study, "local")
     run(BASE | study, "remote", scheduler=address)
     assert contents("remote") == contents("local")

@@ -24,7 +24,7 @@ def test_the_textbook_example():
     before = contents("outputs/ex6_4")
     rwmh("plot", "outputs/ex6_4", "--format", "pdf", "--format", "png")
     after = contents("outputs/ex6_4")
-    assert after.pop("chains.pdf").startswith(b"%PDF") and after == before
+    assert all(after.pop(f"{name}.pdf").startswith(b"%PDF") for name in ("chains", "convergence")) and after == before
 
 
 def test_a_figure_and_a_table_for_a_paper():

@@ -259,7 +259,9 @@ def test_a_walk_in_at_any_scale_gets_a_warm_up_as_its_cure():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_models_heavy_tails_keep_efficiency_from_naming_a_best_scale(seed):
+def test_a_models_heavy_tails_keep_efficiency_from_naming_a_best_scale(seed, monkeypatch):
+    monkeypatch.setattr("rwmh_cli.targets.posterior.posterior_marginal", lambda *_: None)  # so the draws must show it
+
     def grid(df):
         target = {"data": {"df": df}, "parameters": ["x"], "model": "x ~ student_t(df, 0, 1)"}
         return sample(target=target, scales="wide", iterations=20_000, seed=seed)

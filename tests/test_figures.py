@@ -116,7 +116,7 @@ def test_histogram_range_follows_draws_that_are_far_from_the_target():
 
 def test_textbook_figure():
     outcome, (traces, histograms, acfs) = outcome_of("textbook"), rows_of("textbook")
-    assert list(figures_of("textbook")) == ["chains"]
+    assert list(figures_of("textbook")) == ["chains", "convergence"]
     assert [axes.get_title() for axes in traces] == ["δ = 0.1", "δ = 1", "δ = 10"]
     for cell, ess, trace, density, acf in zip(
         outcome.cells, outcome.summary["ess"], traces, histograms, acfs, strict=True
@@ -229,7 +229,7 @@ def test_pairs_plot_each_draw_against_its_own_partner():
 
 
 def test_path_lies_over_contours_of_the_target():
-    assert list(figures_of("banana")) == ["chains", "path"]
+    assert list(figures_of("banana")) == ["chains", "path", "convergence"]
     for axes in figures_of("banana")["path"].axes:
         x, y = axes.collections[0].get_paths()[-1].vertices.T
         # The banana is a bent normal, so half its mass is within a squared radius of 2 log 2.
@@ -241,16 +241,18 @@ def test_a_python_target_is_never_called_and_draws_are_read_once(monkeypatch):
     outcome = sample(target=lambda x: calls.append(1) or -x @ x, dim=2, scales=1, iterations=200, warmup=0, seed=1)
     assert len(outcome.estimates) == 2
     calls.clear()
+    dict(outcome.tables.frames)  # the tables read them too
     monkeypatch.setattr(Cell, "overview", lambda cell: reads.append(1) or overview(cell))
+    dict(outcome.tables.frames)  # the tables read them too
     monkeypatch.setattr(Cell, "opening", None)
-    assert list(draw_figures(outcome)) == ["chains", "pairs", "path"]
+    assert list(draw_figures(outcome)) == ["chains", "pairs", "path", "convergence"]
     assert (len(calls), len(reads)) == (0, 1)
 
 
 def test_files_are_small_and_the_same_whatever_the_users_settings_but_fonts():
     outcome, formats = outcome_of("textbook"), ["png", "pdf", "svg"]
     files, notes = render_figures(outcome, formats)
-    assert list(files) == ["chains.png", "chains.pdf", "chains.svg"] and not notes
+    assert list(files) == [f"{name}.{ending}" for name in ("chains", "convergence") for ending in formats] and not notes
     assert len(files["chains.pdf"]) < 80_000 and len(files["chains.svg"]) < 200_000
     assert b"CreationDate" not in files["chains.pdf"] and b"dc:date" not in files["chains.svg"]
     theirs = {

@@ -32,15 +32,17 @@ def test_tables_have_the_columns_of_the_manual():
     headers = {name: content.split(b"\n")[0].decode() for name, content in contents("out").items()}
     assert headers["summary.csv"] == (
         "family,scale,dim,chains,iterations,acceptance,acceptance_se,esjd,efficiency,ess,rhat,verdict,"
-        "exact_acceptance,exact_esjd,exact_efficiency,trace,trusted"
+        "exact_acceptance,exact_esjd,exact_efficiency,trace,trusted,efficiency_se,evaluations"
     )
     assert headers["estimates.csv"] == (
         "family,scale,dim,parameter,mean,sd,q05,q50,q95,mcse_mean,ess_bulk,ess_tail,rhat,ess_mean,ess_variance,pareto_k"
     )
     assert headers["tuning.csv"] == (
         "family,dim,target_acc,scale,scale_low,scale_high,exact_scale,efficiency,best_scale,best_acceptance,"
-        "best_efficiency,best_scale_low,best_scale_high"
+        "best_efficiency,best_scale_low,best_scale_high,exact_best_scale,best_esjd_scale"
     )
+    assert headers["moves.csv"] == "family,scale,dim,move,parameters,acceptance,evaluations"
+    assert headers["convergence.csv"] == "family,scale,dim,iteration,rhat,exact_distance"
     assert headers["traces/normal_2_d1.csv"] == "chain,iteration,x,logp,accepted"
 
 
@@ -144,7 +146,8 @@ def test_the_same_run_is_replaced_and_overwrite_discards():
     run(SMALL, "out")
     run(SMALL, "out")
     run(SMALL | {"scales": 7}, "out", overwrite=True)
-    assert sorted(contents("out")) == ["config.yaml", "estimates.csv", "summary.csv", "traces/normal_7_d1.csv"]
+    tables = ["convergence.csv", "estimates.csv", "moves.csv", "summary.csv"]
+    assert sorted(contents("out")) == ["config.yaml", *tables, "traces/normal_7_d1.csv"]
     assert not Path("out/earlier").exists()
 
 

@@ -324,9 +324,14 @@ def test_a_python_target_is_not_run(tmp_path):
         (
             {"target": {"name": "gamma", "a": 3}, "thin": 2},
             ["tuned", "of 0.44", "Jacobian", "One state in 2", "at least 1,000", "steps a chain was discarded"],
-            ["Exact", "pilot", "rejected", "spacing chosen"],
+            ["pilot", "rejected", "spacing chosen"],
         ),
-        ({"dim": 3}, ["One state in 3 was kept, a spacing chosen", "where these were long enough"], ["pilot"]),
+        ({"dim": 3}, ["One state in 3 was kept, a spacing chosen", "where these were long enough"], ["pilot", "Exact"]),
+        (
+            {"moves": ["delayed", {"independent": "cauchy"}], "expect": "x > 1", "iterations": 500},
+            ["Hastings 1970", "2 moves in turn", "Tierney and Mira", "independence sampler", "Expectations are"],
+            ["random-walk Metropolis algorithm", "tuned"],
+        ),
     ],
 )
 def test_the_methods_are_those_of_this_study(config, said, unsaid):

@@ -1,5 +1,6 @@
 """The figures that show chains forgetting their starts: their paths, and their convergence."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -23,7 +24,6 @@ STUDIES = {
     "no traces": {"dim": 2, "scales": 1, "start": CORNERS, "traces": "none", "iterations": 3000},
     "from 5": {"scales": [0.5, 2.4], "start": 5, "chains": 2},
 }
-NO_ROWS = pl.DataFrame(schema=dict.fromkeys(["iteration", "rhat", "exact_distance", "scale", "acceptance"], float))
 
 
 @cache
@@ -31,12 +31,13 @@ def result_of(case):
     return sample(**{"iterations": 400, "warmup": 0, "seed": 1} | STUDIES[case])
 
 
-def convergence_of(result, table=NO_ROWS, warmup=NO_ROWS, width=None):
+def convergence_of(result, width=None, **tables):
     options = FigureOptions(width)
-    shown = plotted_cells(result, options)
-    histories = [convergence.history_of(plotted.summary, table, warmup) for plotted in shown]
+    keyed = {name: own.with_columns(family=pl.lit("normal"), dim=1) for name, own in tables.items()}
+    all_tables = replace(result.tables, frames={**result.tables.frames, **keyed})
+    result = replace(result, tabulate=lambda: all_tables)
     with house_style(result, width):
-        return fitted(partial(convergence.draw, result, shown, histories), options)
+        return fitted(partial(convergence.draw, result, plotted_cells(result, options)), options)
 
 
 def test_path_shows_every_chain_from_its_start():
@@ -67,7 +68,7 @@ def test_convergence_draws_each_cells_own_rows(monkeypatch):
     result = result_of("from 5")
     rows = {"scale": [0.5, 0.5, 2.4, 2.4], "iteration": [10, 400, 10, 400]}
     table = pl.DataFrame(rows | {"rhat": [3.0, 1.2, None, 1.004], "exact_distance": [0.9, 0.01, None, None]})
-    figure = convergence_of(result, table, width=3.4)
+    figure = convergence_of(result, 3.4, convergence=table)
     means, rhats, distances = np.reshape(figure.axes, (3, 2))
     for axes, cell in zip(means, result.cells, strict=True):
         *chains, exact = axes.lines
@@ -84,8 +85,8 @@ def test_convergence_draws_each_cells_own_rows(monkeypatch):
 
 def test_convergence_of_many_chains_and_of_a_warm_up(monkeypatch):
     result = result_of("many")
-    warmup = pl.DataFrame({"iteration": [10, 500], "scale": [8.0, 1.7], "acceptance": [0.02, 0.35]})
-    figure = convergence_of(result, warmup=warmup)
+    warmup = pl.DataFrame({"iteration": [10, 500], "step_size": [8.0, 1.7], "acceptance": [0.02, 0.35]})
+    figure = convergence_of(result, warmup=warmup, convergence=result.convergence.clear())
     means, _, scales, rates = figure.axes
     band = means.collections[0].get_paths()[0].vertices
     at_the_end = np.unique(band[band[:, 0] == 400, 1])

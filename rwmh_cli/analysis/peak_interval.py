@@ -16,9 +16,9 @@ from rwmh_cli.arrays import Floats
 # The prior is a parabola, a smooth departure from it, and perhaps a rough one. Lengths are in widths of the peak, in
 # which exact curves have cubic terms up to 0.4. The smooth part gives them an sd of as much.
 _PARABOLA_SD = 5.0
-_SMOOTH_SD, _SMOOTH_LENGTH = 2.0, 1.5
+_SMOOTH_SD, _SMOOTH_LENGTH = 2.0, 1.3
 _ROUGH_LENGTH = 0.7
-_WIDEST = 2.0  # a peak's width, where noise hides its bend; that of Cauchy steps is 1.3
+_WIDEST = 0.9  # a peak's width; a plateau, as of delayed rejection, has bumps no wider than an ordinary peak
 # Scales share their noise: over seeds, errors at two scales have correlation _SHARED * exp(-distance / reach).
 _SHARED = 0.65
 # These are not known, so each has a few values with prior weights, and the points decide between them.
@@ -29,7 +29,7 @@ _NOISE_FACTORS = {1.0: 0.99, 2.0: 0.01}  # a short run can understate its errors
 _POOLED = 0.2  # errors are averaged over this distance, since a point that is high by luck often has a small one too
 _MOST_POINTS = 48  # neighbours on a denser grid share most of their noise
 _PLACES, _CURVES = 101, 2000  # which give each end to a few percent of the interval's width
-_TAILS = 0.03, 0.97  # stretching the interval to hold the estimate adds a point or two of coverage
+_TAILS = 0.035, 0.965  # stretching the interval to hold the estimate adds a point or two of coverage
 
 
 def peak_interval(x: Floats, y: Floats, errors: Floats, top: float) -> tuple[float, float]:

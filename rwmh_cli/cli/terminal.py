@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -93,7 +94,11 @@ def show_files(folder: Path, endings: Sequence[str]) -> None:
     names = [name for ending in endings for name in ours if "/" not in name and name.endswith(f".{ending}")]
     if "csv" in endings and (size := size_of_traces(folder)):
         names.append(f"traces/ ({readable_bytes(size)})")
-    say(f"Files in {folder}: {', '.join(names)}")
+    # The folder's path is never broken, so that it can be copied.
+    opening = f"Files in {folder}: "
+    lines = textwrap.wrap(", ".join(names), _console().width, initial_indent=opening, break_long_words=False)
+    for line in lines or [opening]:
+        say(line)
 
 
 def show_plan(plan: "Plan", folder: Path, as_json: bool) -> None:

@@ -10,7 +10,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rwmh_cli.compiler.tracing import Count, Integer, Pointer, Symbol, call_declared, instruction, statement, subroutine
+from rwmh_cli.compiler.tracing import (
+    Count,
+    Integer,
+    Pointer,
+    Symbol,
+    call_declared,
+    instruction,
+    statement,
+    subroutine,
+)
 
 FLOAT, BITS, MASK = "double", "i64", "i1"
 
@@ -148,6 +157,11 @@ def any_lane(mask: Lanes) -> Symbol:
 def as_float(count: Count) -> Lanes:
     whole = splat(count, 1, BITS)
     return Lanes(instruction(f"sitofp {whole.typed} to <1 x double>"), FLOAT, 1)
+
+
+def as_count(x: Lanes) -> Integer:
+    """Of one lane, rounded toward 0."""
+    return Integer(instruction(f"fptosi double {instruction(f'extractelement {x.typed}, i32 0')} to i64"))
 
 
 def looked_up(table: Pointer, places: Lanes) -> Lanes:

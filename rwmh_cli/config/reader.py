@@ -60,8 +60,15 @@ class Document:
 
     def written_at(self, place: Place) -> Place:
         """Where the user put what this document has at a place."""
-        varied = next((prefix for prefix in _prefixes(place) if prefix in self.chosen), None)
-        return self.chosen[varied] + place[len(varied) :] if varied else place
+        # A keyword that is varied goes to every entry of a list, and a lone entry counts as a list of one.
+        for own in (place, _without_position(place)):
+            if varied := next((prefix for prefix in _prefixes(own) if prefix in self.chosen), None):
+                return self.chosen[varied] + self._as_written(own)[len(varied) :]
+        return self._as_written(place)
+
+    def _as_written(self, place: Place) -> Place:
+        is_listed = bool(place) and isinstance(self.values.get(str(place[0])), list)
+        return place if is_listed else _without_position(place)
 
     def override(self, key: str, value: Any, flag: str) -> None:
         """Sets a dotted key, such as target.scale. If the key was varied, it no longer is."""
@@ -102,6 +109,10 @@ def _prefixes(place: Place) -> list[Place]:
     return [place[:length] for length in range(len(place), 0, -1)]
 
 
+def _without_position(place: Place) -> Place:
+    return (place[0], *place[2:]) if len(place) > 1 and isinstance(place[1], int) else place
+
+
 def read_file(path: Path) -> Document:
     try:
         with path.open("rb") as file:
@@ -139,9 +150,7 @@ def _as_if_alone(place: Place) -> Place:
     """Where a varied value, or one of several targets or proposals, would be in a config that had no other."""
     if place[:1] == ("vary",) and len(place) > 2:
         place = (*str(place[1]).split("."), *place[3:])
-    if place[:1] in (("target",), ("proposal",)) and len(place) > 1 and isinstance(place[1], int):
-        place = (place[0], *place[2:])
-    return place
+    return _without_position(place) if place[:1] in (("target",), ("proposal",)) else place
 
 
 def _with_value(holder: Any, place: Place, value: Any) -> Any:

@@ -166,7 +166,7 @@ class _StepsSpec(Section):
 
 
 class FamilySpec(_StepsSpec):
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", json_schema_extra={"not": {"required": ["logpdf"]}})
     family: FamilyName = Field("normal", description="a family's name, as 'rwmh list' shows them")
 
 
@@ -229,7 +229,7 @@ def _one_move(value: Any) -> Any:
         other = next(key for key in value if key not in MOVES)
         raise Problem((other,), f"must go under its move, as in {{{names[0]}: {{{other}: ...}}}}.")
     if len(value) > 1:
-        raise Problem((), "gives several moves as one. Write a cycle as a list, like [walk, coordinate].")
+        raise Problem((), "has one move in each entry. Write a cycle as a list, like [walk, {delayed: {shrink: 0.2}}].")
     ((typed, options),) = value.items()
     name = known_name(str(typed), MOVES, "move")
     if options is None and name not in STEPPING:

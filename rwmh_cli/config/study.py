@@ -109,7 +109,9 @@ def _placed(document: Document) -> Iterator[None]:
         yield
     except Problem as problem:
         message, written = problem.message, document.written_at(problem.place)
-        if document.chosen and written == problem.place:  # the fault may lie in one variant only
+        if (
+            document.chosen and written[:1] == problem.place[:1] and written not in document.chosen.values()
+        ):  # the fault may lie in one variant only
             chosen = (f"item {int(place[-1]) + 1} of {place[-2]}" for place in document.chosen.values())
             message += f" This came up with {' and '.join(chosen)}."
         raise document.error(problem.place, message) from None

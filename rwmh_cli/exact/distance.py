@@ -48,7 +48,7 @@ class Distance:
             agreed = abs(fine - coarse) <= AGREEMENT * fine
             answers[agreed] = fine[agreed]
             answers[np.maximum(fine, coarse) < NEGLIGIBLE] = 0
-            if not (np.isnan(answers) & ~(fine < FAINT)).any():
+            if not (np.isnan(answers) & ~(np.maximum(fine, coarse) < FAINT)).any():
                 break
         return answers
 

@@ -1,9 +1,10 @@
 """Puts each of a group's cells through the checks that its own chains allow."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from rwmh_cli.analysis.diagnostics import Diagnostics, judged_columns
 from rwmh_cli.analysis.efficiency import Efficiency
 from rwmh_cli.analysis.missed_modes import ESS_OF_A_WITNESS, Whereabouts, began_low, left_behind
 from rwmh_cli.analysis.mixing import Named, WalkIn
+from rwmh_cli.analysis.reach import unreached_variance
 from rwmh_cli.analysis.shape import misshapen_coordinates
 from rwmh_cli.analysis.tails import has_mean, tail_slowdown
 from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, USUAL_ACCEPTANCE, Check, Failure, in_order, worst_over
@@ -22,8 +24,12 @@ from rwmh_cli.execution.estimates import Estimates, from_draws, from_sums
 from rwmh_cli.execution.plan import Group, Stop, kept_draws
 from rwmh_cli.execution.theory import thinly_covered
 from rwmh_cli.language.parameters import to_free_scale
+from rwmh_cli.moves.independent import FromAnywhere
+from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.rounding import rounding_wall
+from rwmh_cli.targets.target import Target
 
+_UNREACHED_VARIANCE = 0.05  # a share of it, which would leave an sd 2.5% too small
 _STICKY_SLOWDOWN = 8  # times as slow in a tail as overall
 _STRETCH = 1.35  # takes the edge of a thousand draws from 3.2 sds to 4.3, about as far as a longer run could see
 _DRAWS_PROBED = 8000  # at each of which the model is evaluated again
@@ -69,6 +75,7 @@ class Assessment:
     def __init__(self, group: Group, sampled: Sampled) -> None:
         self._plan, self._target, self._sampler, self._sampled = group.plan, group.target, group.sampler, sampled
         self.sums = sampled.sums
+        self.probes = 0  # calls of a Python target that these checks have made
         self.iterations = sampled.sums.steps + 1
         self.acceptance = batches.acceptance(sampled.sums)
 
@@ -112,14 +119,24 @@ class Assessment:
             points = draws[..., : target.dim].reshape(-1, target.dim)
         elif sampled.preview is not None and sampled.preview.shape[2] == target.dim:
             points = sampled.preview[cell, : self.iterations]
-        return rounding_wall(target, points[-_DRAWS_PROBED:], sampled.transformed)
+        return rounding_wall(self._counted_target, points[-_DRAWS_PROBED:], sampled.transformed)
+
+    @property
+    def _counted_target(self) -> Target:
+        if not isinstance(density := self._target.log_density, PythonDensity):
+            return self._target
+        return replace(self._target, log_density=replace(density, source=partial(self._probe, density.function)))
+
+    def _probe(self, function: Callable[[Floats], Any], point: Floats) -> Any:
+        self.probes += 1
+        return function(point)
 
     def _cell(self, cell: int) -> CellAssessment:
         plan, target, estimates = self._plan, self._target, self._estimates(cell)
         needed = plan.min_ess if plan.stop is Stop.ESS else ESS_A_CHAIN * plan.chains
         whereabouts = self._whereabouts(cell)
         of_mixing = self._mixing(cell, estimates, needed, whereabouts)
-        failures = in_order([*of_mixing, *self._against_target(cell, estimates), self._thin_proposal(cell)])
+        failures = in_order([*of_mixing, *self._against_target(cell, estimates), self._thin_proposal(cell, estimates)])
 
         parameters = estimates.diagnostics[: target.dim]
         has_efficiency = not self.infinite_variance and all(has_mean(own.pareto_k) for own in parameters)
@@ -215,8 +232,24 @@ class Assessment:
             }
             yield worst_over(Check.ON_BOUND, shares, 0)
 
-    def _thin_proposal(self, cell: int) -> Failure | None:
-        thin = thinly_covered(self._target, self._sampler, float(self._sampled.scales[cell]))
+    def _thin_proposal(self, cell: int, estimates: Estimates) -> Failure | None:
+        target, scale = self._target, float(self._sampled.scales[cell])
+        moves = [move for move in self._sampler.cycle(target) if isinstance(move, FromAnywhere)]
+        if len(moves) < len(self._sampler.moves):
+            return None
+        thin = thinly_covered(target, self._sampler, scale)
+        mean, sd = (
+            np.array([getattr(own, name) for own in estimates.diagnostics[: target.dim]]) for name in ("mean", "sd")
+        )
+        if not thin and (sd > 0).all() and not self.infinite_variance:
+            shares = unreached_variance(
+                self._counted_target.log_density_at,
+                lambda points: np.logaddexp.reduce([move.log_density(points, scale) for move in moves]),
+                mean,
+                sd,
+                self._plan.chains * self.iterations,
+            )
+            thin = tuple(target.names[k] for k in np.flatnonzero(shares > _UNREACHED_VARIANCE))
         return Failure(Check.THIN_PROPOSAL, thin) if thin else None
 
     def _seen(self, cell: int, estimates: Estimates) -> Floats:

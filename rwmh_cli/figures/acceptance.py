@@ -26,6 +26,7 @@ from rwmh_cli.results.display import peaks_by_jump
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.wording import listed, place_name
 
+_RATIO_FOR_LOG = 8  # of the highest peak to the lowest
 _LIMITING_RATE = 0.234  # the best as the dimension grows (Roberts, Gelman and Gilks 1997)
 _PANEL_WIDTH, _PANEL_HEIGHT = 7.2, 2.7  # inches
 _WIDTH_A_CURVE, _NARROWEST_PANEL = 0.6, 4.7  # with two columns, a panel is only as wide as its callouts need
@@ -62,12 +63,20 @@ def draw(outcome: Outcome) -> Figure | None:
                 heights = exact if axes is rates else exact / curve.cost_at(scales)
                 (grid.legend["Exact"],) = axes.plot(scales, heights, **EXACT_LINE)
     _draw_rates(grid, rates, curves)
-    _draw_mixing(grid, mixing, curves, measure, log="dim" in plan.axes and measure == "efficiency")
+    _draw_mixing(
+        grid, mixing, curves, measure, log=measure == "efficiency" and ("dim" in plan.axes or _differ_widely(curves))
+    )
     grid.notes.append("Bands on acceptance (often too thin to see): ± 2 standard errors.")
     if axis:
         _draw_against_rate(grid, curves, measure, by_dimension="dim" in plan.axes)
         _draw_optima(grid, curves, measure, axis)
     return grid.finish()
+
+
+def _differ_widely(curves: list[StyledCurve]) -> bool:
+    """Whether a linear axis would press the lower curves of efficiency together."""
+    peaks = [height for curve in curves if (height := curve.peak("efficiency"))]
+    return bool(peaks) and max(peaks) > _RATIO_FOR_LOG * min(peaks)
 
 
 def _set_scale_axis(grid: PanelGrid, axes: Axes, curves: list[StyledCurve]) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.compiler.lanes import Rows, as_float, splat
+from rwmh_cli.compiler.lanes import Rows, as_count, as_float
 from rwmh_cli.compiler.tracing import Count, loop
-from rwmh_cli.compiler.vecmath import fma, where
+from rwmh_cli.compiler.vecmath import fma
 from rwmh_cli.moves.covariance import half_covariances, shrunk_shape
 from rwmh_cli.moves.move import Chain, Noise, Supplies
 from rwmh_cli.moves.stepping import DENSE_DIMENSIONS, Stepping, draw_log_uniforms, shape_steps
@@ -79,23 +80,35 @@ class Coordinate(_AlongAxes):
 
 @dataclass(frozen=True)
 class SomeCoordinates(_AlongAxes, Walk):
-    """A walk whose z is zero in all but `count` coordinates. After the walk's noise come uniforms that choose them."""
+    """A walk whose z is zero in all but `count` coordinates.
+
+    After the walk's noise come those few steps as they were drawn, and then the uniforms that place them.
+    """
 
     count: int = 1
 
     def noise_rows(self, pitch: Count) -> Count:
-        return STEPS + 2 * pitch
+        return STEPS + pitch + 2 * self.count
 
     def draw_steps(self, noise: Noise, first: Count) -> None:
-        """Selection sampling: each is taken with the chance of those still wanted among those still to come."""
-        super().draw_steps(noise, first)
-        noise.fill(first + noise.pitch, noise.dim, 2, lambda u: (u[0], u[1]))
+        """The last steps of a Fisher-Yates shuffle: each goes to a random place, and what was there to a new one."""
+        drawn, uniforms = first + noise.pitch, first + noise.pitch + self.count
+        noise.fill(drawn, self.count, self.proposal.family.uniforms, self.proposal.draw_pair)
+        noise.fill(uniforms, self.count, 2, lambda u: (u[0], u[1]))
         for row_of in noise.across_steps():
-            wanted = Rows.holding(splat(float(self.count), row_of(first).width))
             for k in loop(0, noise.dim):
-                taken = row_of(first + noise.pitch + k)[0] * as_float(noise.dim - k) < wanted[0]
-                row_of(first + k)[0] = where(taken, row_of(first + k)[0], 0.0)
-                wanted[0] = where(taken, wanted[0] - 1.0, wanted[0])
+                row_of(first + k)[0] = 0.0
+            for j in loop(0, self.count):
+                last = noise.dim - self.count + j
+                row_of(uniforms + j)[0] *= as_float(last + 1)
+                for step in loop(0, row_of(first).width):
+
+                    def one(row: Count, row_of: Any = row_of, step: Count = step) -> Rows:
+                        return Rows(row_of(row).pointer + step, 1)
+
+                    place = one(first + as_count(one(uniforms + j)[0]))
+                    one(first + last)[0] = place[0]
+                    place[0] = one(drawn + j)[0]
 
     def coordinates_moved(self, dim: int) -> int:
         return self.count

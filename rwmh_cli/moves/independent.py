@@ -4,10 +4,13 @@ It is accepted with the chance p(y) q(x) / (p(x) q(y)) (Hastings 1970).
 """
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.compiler.algebra import split_constant
@@ -28,7 +31,7 @@ _FAMILY_OF = {"normal": "normal", "cauchy": "cauchy", "laplace": "laplace", "t":
 
 
 @dataclass(frozen=True)
-class _Independent(Move):
+class FromAnywhere(Move):
     name = "independent"
     label: str = "the standard Cauchy distribution"
     scaled: bool = True  # or else it ignores the scale, which warm-up tunes for the other moves
@@ -43,6 +46,10 @@ class _Independent(Move):
     def stretch(self, chain: Chain) -> Any:
         return chain.scale if self.scaled else 1.0
 
+    @abstractmethod
+    def log_density(self, points: Floats, scale: float) -> Floats:
+        """Of the proposal at (point, coordinate), for a check after the run."""
+
     def describe(self, dims: Sequence[int], tuned: bool) -> str:
         stretched = ", stretched about its location by the scale" if self.scaled else ""
         return (
@@ -52,7 +59,7 @@ class _Independent(Move):
 
 
 @dataclass(frozen=True)
-class Independent(_Independent):
+class Independent(FromAnywhere):
     """Each coordinate is loc + scale * (centre + width * z)."""
 
     draws: Proposal = field(default=Proposal(FAMILIES["cauchy"]))
@@ -66,6 +73,10 @@ class Independent(_Independent):
             (self.distribution.lower, self.distribution.upper) if self.distribution else (-math.inf, math.inf)
         )
         return self.loc + scale * (lower - self.loc), self.loc + scale * (upper - self.loc)
+
+    def log_density(self, points: Floats, scale: float) -> Floats:
+        z = (points - self.loc - scale * self.centre) / (scale * self.width)
+        return (np.log(self.draws.pdf(z)) - math.log(scale * self.width)).sum(axis=1)
 
     def draw(self, noise: Noise, tuning: Rows, tuning_size: Count) -> None:
         noise.fill(_DRAWS, noise.dim, self.draws.family.uniforms, self.draws.draw_pair)
@@ -85,7 +96,7 @@ class Independent(_Independent):
 
 
 @dataclass(frozen=True)
-class JointIndependent(_Independent):
+class JointIndependent(FromAnywhere):
     """From a distribution whose coordinates depend on each other. Its tuning is `loc`; its state, room for a point."""
 
     source: Joint = field(kw_only=True)
@@ -114,6 +125,10 @@ class JointIndependent(_Independent):
         for k in loop(0, chain.dim):
             there[k] = loc[k] + stretch * (there[k] - loc[k])
         chain.go_there(chain.evaluate() + at_x > chain.logp + at_y + own.noise(_THRESHOLD))
+
+    def log_density(self, points: Floats, scale: float) -> Floats:
+        source = self.source
+        return source.log_density_at(source.loc + (points - source.loc) / scale) - source.dim * math.log(scale)
 
     def given_tuning(self) -> Floats:
         return self.source.loc

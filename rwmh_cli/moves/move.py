@@ -134,6 +134,10 @@ class Move(ABC):
     def largest_useful_scale(self, declared: tuple[Parameter, ...]) -> float:
         return math.inf
 
+    def highest_acceptance(self, dim: int) -> float:
+        """As the scale goes to 0. The rates that warm-up aims at are shares of this."""
+        return 1.0
+
     def coordinates_moved(self, dim: int) -> int:
         """By one proposal."""
         return dim

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from rwmh_cli.language.parameters import Parameter
 from rwmh_cli.moves.covariance import elongation, half_covariances, shrunk_shape
 from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.moves.move import Adapted, Chain, Move, Noise, Supplies
+from rwmh_cli.targets.marginal import Marginal
 
 DENSE_DIMENSIONS = 300  # above this, only each parameter's own variance is learnt
 NORMAL_STEPS = Proposal(FAMILIES["normal"])
+_SIMULATED_STEPS = 1000
 _LEAST_VARIANCE = 1e-8  # of the mean one, for a coordinate that has not moved
 _LARGEST_REFLECTED = 3.2  # sds, about a flat target's width; acceptance need not fall beyond it, and nothing is gained
 
@@ -48,6 +51,13 @@ class Stepping(Move):
         if not self.reflects:
             return math.inf
         return 2 * max(own.upper - own.lower for own in declared) / min(self.proposal.factor or [1])
+
+    def highest_acceptance(self, dim: int) -> float:
+        """However small a skewed step is, its Hastings term rejects some."""
+        family = self.proposal.family
+        if family.symmetric or family.distribution is None:
+            return 1.0
+        return _mean_hastings_ratio(family.distribution, self.coordinates_moved(dim))
 
     def learns_correlations(self, dim: int) -> bool:
         return dim <= DENSE_DIMENSIONS and not self.reflects
@@ -119,6 +129,15 @@ class Stepping(Move):
             if self.proposal.family.symmetric
             else " The steps are skewed, so the acceptance ratio had a Hastings term."
         )
+
+
+@lru_cache(maxsize=32)
+@np.errstate(all="ignore")
+def _mean_hastings_ratio(steps: Marginal, coordinates: int) -> float:
+    """Capped at 1, as a chance of acceptance is. A fixed simulation gives the two digits that are needed."""
+    z = steps.quantile((np.arange(_SIMULATED_STEPS) + 0.5) / _SIMULATED_STEPS)
+    terms = np.random.default_rng(0).choice(steps.logpdf(-z) - steps.logpdf(z), (_SIMULATED_STEPS, coordinates))
+    return max(float(np.exp(np.minimum(terms.sum(axis=1), 0)).mean()), 1 / _SIMULATED_STEPS)
 
 
 def draw_log_uniforms(noise: Noise, first: Count, count: Count = 1) -> None:

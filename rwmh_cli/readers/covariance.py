@@ -47,10 +47,13 @@ def _delimited(text: str, filename: str) -> Covariance:
     text = COMMENT.sub("", text)
     rows = split(text, next((mark for mark in _SEPARATORS if mark in text.strip()), " "), first_line=1)
     lines, fields = rows["line"].to_list(), [[(field or "").strip() for field in row] for row in rows["fields"]]
-    while fields and not any(row[-1] for row in fields):
-        fields = [row[:-1] for row in fields]
+    used = {column for row in fields for column, field in enumerate(row) if field}
+    fields = [[field for column, field in enumerate(row) if column in used] for row in fields]
     notation = Notation(proven_mark(pl.Series([field for row in fields for field in row], dtype=pl.String)) or ".")
-    if not fields:
+    if any(sum(map(bool, row)) > 1 for row in fields):  # then a line of one text is a title, or the like
+        kept = [k for k, row in enumerate(fields) if not _is_caption(row, notation)]
+        lines, fields = [lines[k] for k in kept], [fields[k] for k in kept]
+    if not any(fields):
         raise InputError(f"{filename} has no numbers. Save the covariance matrix in it, a row on each line.")
 
     # A matrix is square, which tells whether the first line and the first column are names.
@@ -73,3 +76,10 @@ def _delimited(text: str, filename: str) -> Covariance:
         problem = f"{word!r} is not a finite number." if word else "a value is missing."
         raise InputError(f"{filename}, line {lines[bad[0] // size]}: {problem} Write every entry as a plain number.")
     return Covariance(values.reshape(size, size), tuple(names[len(names) - size :]) if names else ())
+
+
+def _is_caption(row: list[str], notation: Notation) -> bool:
+    import polars as pl
+
+    filled = pl.Series([field for field in row if field], dtype=pl.String)
+    return len(filled) < 2 and bool(np.isnan(notation.parse(filled)[0]).all())

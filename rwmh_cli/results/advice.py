@@ -49,7 +49,7 @@ def reason(failure: Failure) -> str:
         case Check.THIN_PROPOSAL:
             return (
                 f"The proposal's tails are far thinner than those of {names[0]}{others}. The chain gets there too "
-                "seldom and then stays too long, so no run has a true error bar, however good it looks."
+                "seldom and then stays too long, so the error bars are not true, however good the run looks."
             )
         case Check.WALK_IN:
             return f"The draws include the walk in from a start {value:,.0f} sds away in {names[0]}, which biases them."
@@ -165,6 +165,8 @@ def _cure_for_cause(check: Check, options: Options) -> str:
         return "Make its log or logit the parameter, or soften the prior."
     if check is Check.WALK_IN:
         return f"{options.warmup}."
+    if check is Check.KNOWN_VALUES and "python" in options.moves:
+        return "Check the proposal: unless it is symmetric, it must return log q(x given y) - log q(y given x) with y."
     if options.better:
         return options.better
     if options.modes_unknown and options.chains_apart:

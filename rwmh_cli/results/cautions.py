@@ -66,9 +66,9 @@ def _of_ending(curve: Curve) -> Iterator[str]:
 def _of_sampling(curve: Curve) -> Iterator[str]:
     run, sums = curve.run, curve.run.assessment().sums
     if invalid := int(sums.invalid.sum()):
-        share = invalid / (sums.invalid.size * sums.steps * proposals_in(run.group.cycle, run.group.target.dim))
+        percent = 100 * invalid / (sums.invalid.size * sums.steps * proposals_in(run.group.cycle, run.group.target.dim))
         yield (
-            f"With {curve.name}, {invalid:,} proposals ({100 * share:.2g}%) had a NaN log-density and were "
+            f"With {curve.name}, {invalid:,} proposals ({float(f'{percent:.2g}'):g}%) had a NaN log-density and were "
             "rejected. If they lie outside the target's support, give its bounds as lower and upper."
         )
     draws = kept_draws(run.iterations, run.thin if run.sink else 1)

@@ -190,7 +190,7 @@ def compare_peaks(curves: list[Curve]) -> Iterator[str]:
         )
     bests = [Point(curve, curve.best_cell or 0) for curve in peaked if curve.has_efficiency]
     by_cost = costs_differ(cell for curve in curves for cell in curve.cells)
-    if bests and by_cost:
+    if len(bests) > 1 and by_cost:
         yield _BY_EVALUATIONS
     contests = _contests(plan, sorted(bests, key=lambda point: -_peak_height(point)))
     apart = separating_axes(plan)

@@ -221,6 +221,8 @@ def _of_tuning(curves: list[Curve]) -> str:
     plain = all(cell.has_plain_steps for cell in cells)
     found = f" to {curves[0].at(cells[0].scale)}" if plain and len(cells) == 1 else ""
     lengths = span(cell.warmup for cell in cells)
+    if not any(move.takes_scale for curve in curves for move in curve.run.group.cycle):
+        return f"An independent proposal is not tuned. Warm-up discarded {lengths} steps a chain."
     sentence = f"The proposal was tuned{found} in {lengths} warm-up steps a chain, and then frozen."
     if not plain and len(cells) > 1:
         sentence += " Its scale multiplies the shape in proposal.json."

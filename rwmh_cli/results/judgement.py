@@ -94,13 +94,14 @@ def _judgement(run: GroupRun, group: list[Cell], cell: Cell, failures: dict[Cell
     checks = {failure.check for failure in own}
     step_fault, misshapen = None, bool(assessed.misshapen) or Check.STICKY_TAIL in checks
     sampler = run.group.sampler
+    rate = cell.acceptance / min(move.highest_acceptance(cell.dim) for move in run.group.cycle)
     if run.plan.tunes and Check.DISAGREEMENT in checks and assessed.whereabouts.are_apart:
         misshapen = False  # no one proposal suits separate modes, and tuning is not to blame for that
     elif set(sampler.names) == {"independent"}:
         pass  # it takes no steps, large or small
-    elif cell.acceptance > HIGH_ACCEPTANCE and _crawls(run, cell):
+    elif rate > HIGH_ACCEPTANCE and _crawls(run, cell):
         step_fault = "steps too small"
-    elif own and cell.acceptance < LOW_ACCEPTANCE and _smaller_is_better(run, group, cell, failures):
+    elif own and rate < LOW_ACCEPTANCE and _smaller_is_better(run, group, cell, failures):
         step_fault = "steps too large"
     return Judgement(assessed, own, verdict(own, cell.chains, step_fault, misshapen and sampler.takes_steps))
 

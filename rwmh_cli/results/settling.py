@@ -10,10 +10,10 @@ from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.execution.plan import Plan
 from rwmh_cli.execution.theory import distance_for
+from rwmh_cli.results.axes import repeats_steps
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.curve import Curve, Row
 from rwmh_cli.results.wording import cell_name, listed
-from rwmh_cli.results.axes import repeats_steps
 
 _FORGOTTEN = 0.01  # a distance; no probability is then off by more than this
 _CENTRAL = np.array([0.025, 0.975])  # a start between these quantiles needs no remark

@@ -39,6 +39,7 @@ def _summary_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
     columns = {"acceptance_se": assessment.acceptance.standard_errors, "esjd": assessment.esjd}
     state = curve.run.state
     evaluations = state.evaluations + state.chains.evaluations_by_move().sum(axis=1)
+    evaluations[0] += assessment.probes  # they serve the whole curve
     columns |= {f"exact_{name}": values for name, values in curve.exact.items()}
     for cell, judgement in zip(curve.cells, curve.judgements, strict=True):
         diagnostics = judgement.assessed.diagnostics

@@ -204,7 +204,7 @@ def _read_table(folder: RunFolder, name: str, varied: dict[str, Label]) -> pl.Da
     headings = pl.read_csv(content, n_rows=0, infer_schema=False).columns
     is_vouched_for = folder.checksum(f"{name}.csv") is not None
     types = schema(name, varied, headings if is_vouched_for else [])
-    if not is_vouched_for and set(list(types)[: _COLUMNS_IN_FORMAT_1[name]]) - set(headings):
+    if not is_vouched_for and set(list(types)[: _COLUMNS_IN_FORMAT_1.get(name)]) - set(headings):
         raise ValueError(f"{name}.csv has lost a column")
     table = pl.read_csv(content, schema_overrides={column: types[column] for column in headings if column in types})
     if name == "summary" and "trusted" not in headings:

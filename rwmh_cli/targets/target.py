@@ -9,10 +9,11 @@ import numpy as np
 from rwmh_cli.arrays import Floats
 from rwmh_cli.compiler.graph import Value, evaluate, in_order
 from rwmh_cli.language.expressions import Scope
-from rwmh_cli.language.parameters import Parameter
+from rwmh_cli.language.parameters import Parameter, to_free_scale
 from rwmh_cli.targets.factor import Factor
 from rwmh_cli.targets.marginal import Marginal
 from rwmh_cli.targets.python import PythonDensity
+from rwmh_cli.targets.python_walls import value_at
 
 _REPORT_VALUES_AT_ONCE = 1 << 17  # in the longest vector on the way to a reported value
 
@@ -59,6 +60,16 @@ class Target:
             part = flat[first : first + at_once]
             columns[first : first + len(part)] = np.hstack([part, *(evaluate(v, part) for _, v in self.reports)])
         return columns.reshape(*points.shape[:-1], len(self.column_names))
+
+    def log_density_at(self, points: Floats) -> Floats:
+        """At (point, coordinate), for checks after a run. It is -inf out of bounds, and where Python code fails."""
+        inside = ~np.isnan(to_free_scale(self.parameters, points)).any(axis=1)
+        values = np.full(len(points), -np.inf)
+        if isinstance(self.log_density, PythonDensity):
+            values[inside] = [value_at(self.log_density, point) for point in points[inside]]
+        else:
+            values[inside] = evaluate(self.log_density, points[inside])[:, 0]
+        return values
 
     def culprit(self, point: Floats) -> str | None:
         """The first of a model's lines that is not finite at a point."""

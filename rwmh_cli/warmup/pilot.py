@@ -49,6 +49,8 @@ class Pilot:
     def begin(cls, chains: Chains, target_acc: float | None) -> "Pilot":
         rate = target_acc or 0.5
         highest, lowest = max(_HIGHEST, 1 - (1 - rate) / _PAST_THE_RATE), min(_LOWEST, rate / _PAST_THE_RATE)
+        ceiling = min(move.highest_acceptance(chains.dim) for move in chains.cycle)
+        highest, lowest = ceiling * highest, ceiling * lowest
         largest = max(move.largest_useful_scale(chains.target.parameters) for move in chains.cycle)
         scales = np.geomspace(*_FIRST_RANGE, WIDE_SCALES) * min(largest / _FIRST_RANGE[1], 1)
         pilot = cls(scales, highest, lowest, np.zeros(WIDE_SCALES), largest)

@@ -145,7 +145,11 @@ class Tuning:
             accepted,
             self.legs + 1,
         )
-        self._note(stop, chains, rates[:, lead].mean())
+        self._note(
+            stop,
+            chains,
+            rates[:, lead].mean() * (1 if self.target_acc else engine.cycle[lead].highest_acceptance(self.dim)),
+        )
         for index, move in enumerate(engine.cycle):
             if move.takes_scale:
                 self._tune_scales(move, self.log_scales[:, index], rates[:, index], stop - start)
@@ -161,7 +165,8 @@ class Tuning:
         """(chain, move). A rate that the user asks for is the one that the tables show."""
         counts = chains.acceptances_by_move()[0]
         for index, move in enumerate(() if self.target_acc else chains.cycle):
-            counts[:, index] = move.acceptances_to_tune(counts[:, index], chains[f"of_move{index}"][0])
+            own = move.acceptances_to_tune(counts[:, index], chains[f"of_move{index}"][0])
+            counts[:, index] = own / move.highest_acceptance(self.dim)
         return counts
 
     def _note(self, step: int, chains: Chains, rate: float) -> None:
