@@ -17,6 +17,8 @@ from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.streams import Purpose
 from rwmh_cli.moves.coordinate import Coordinate
 from rwmh_cli.moves.independent import Independent, JointIndependent, independent_move
+from rwmh_cli.moves.jump import Jump
+from rwmh_cli.search.mixture import Mixture
 from rwmh_cli.moves.move import Move
 from rwmh_cli.moves.python import PythonMove
 from rwmh_cli.moves.walk import Walk
@@ -29,8 +31,14 @@ def kinds_under(kind):
     return [own for child in kind.__subclasses__() for own in (child, *kinds_under(child))]
 
 
+def rough_mixture(dim):
+    tilt = np.tril(np.full((dim, dim), 0.3 / dim), -1)
+    return Mixture(np.array([0.7, 0.3]), np.outer([0.3, 0.6], np.ones(dim)), np.array([1.7 * np.eye(dim) + tilt, 2 * np.eye(dim)]))
+
+
 # Cauchy proposals would hardly ever be accepted in 27 dimensions, so these are close to the target of `started`.
 CLOSE_PROPOSALS = {
+    Jump: lambda dim: Jump(rough_mixture(dim)),
     Independent: lambda dim: independent_move({"name": "logistic", "loc": 0.5, "scale": 1.1}, dim, scaled=False),
     JointIndependent: lambda dim: independent_move(
         {"name": "multivariate_normal", "mean": 0.4, "cov": (3.6 * np.eye(dim) + 0.05).tolist()}, dim, scaled=False
@@ -121,7 +129,7 @@ def test_exact_draws_move_and_stay_exact(cycle, dim):
     engine, chains = started(cycle, dim, count)
     before = chains["values"][0]
     engine.advance(chains, steps)
-    may_stick = 0.3 if cycle == (JointIndependent,) else 0  # normal proposals have thinner tails than this target
+    may_stick = 0.3 if cycle in ((JointIndependent,), (Jump,)) else 0  # they have thinner tails than this target
     assert (chains["values"][0] == before).all(axis=1).mean() <= may_stick
     assert least_p_value(chains["values"][0]) > 1e-3 / 3
 

@@ -80,12 +80,12 @@ class Chains:
     def acceptances_by_move(self) -> Floats:
         """The same for each move, along a third axis."""
         counts = self["accepted_by_move"] if len(self.cycle) > 1 else self["accepted"][..., None]
-        return counts / [move.proposals(self.dim) for move in self.cycle]
+        return counts / [move.proposals(self.dim) / move.every for move in self.cycle]
 
     def evaluations_by_move(self) -> Floats:
         """(scale, move): of the density in this stage, over all chains."""
-        most = np.array([move.most_evaluations(self.dim) for move in self.cycle], float)
-        return (self.steps * most - self["spared"]).sum(axis=1)
+        most = np.array([self.steps // move.every * move.most_evaluations(self.dim) for move in self.cycle], float)
+        return (most - self["spared"]).sum(axis=1)
 
     @property
     def points(self) -> Floats:

@@ -24,7 +24,7 @@ from rwmh_cli.targets.target import Target
 CALLBACK_SLOT, EXCHANGE_SLOT = 0, 1
 
 
-def _has_many_rows(target: Target) -> bool:
+def has_many_rows(target: Target) -> bool:
     """Whether a vector is better filled with one chain's rows than with several chains. The lanes have no say."""
     nodes = in_order([target.log_density]) if target.is_model else []
     return any((node.size or 0) >= LONG_VECTOR for node in nodes)
@@ -33,7 +33,7 @@ def _has_many_rows(target: Target) -> bool:
 def widest_vector(target: Target, cycle: Cycle) -> int:
     """The most lanes that are worth putting in one vector."""
     calls_python = isinstance(target.log_density, PythonDensity) or python_moves(cycle)
-    if calls_python or _has_many_rows(target):
+    if calls_python or has_many_rows(target):
         return 1
     if target.dim > 1:
         return PACK
@@ -52,7 +52,7 @@ class Evaluated(NamedTuple):
 
 class Density:
     def __init__(self, target: Target, transformed: bool) -> None:
-        self.target, self._transformed, self._has_many_rows = target, transformed, _has_many_rows(target)
+        self.target, self._transformed, self._has_many_rows = target, transformed, has_many_rows(target)
         self.python = target.log_density if isinstance(target.log_density, PythonDensity) else None
         # The chain does not need the constant, which would cost digits.
         self._varying, self.constant = split_constant(0.0 if self.python else target.log_density)

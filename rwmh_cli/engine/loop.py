@@ -1,5 +1,6 @@
 """The one loop: some iterations of a cycle of moves, for one vector of chains. It knows no move and no target."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from rwmh_cli.compiler.lanes import Lanes, Rows, side_by_side, splat
@@ -47,8 +48,10 @@ def loop_module(density: Density, cycle: Cycle, dim: int, transformed: bool, wid
             for index, move in enumerate(cycle):
                 name = f"of_move{index}"
                 own_noise = Rows(noise, noise_lanes) + (noise_rows[name] * STEPS_A_ROW + step)
+                supplies = _Supplies(held + layout[name], *tuning_of(tunings, index), pitch, own_noise)
                 chain.begin_move(index)
-                move.step(chain, _Supplies(held + layout[name], tuning_of(tunings, index)[0], pitch, own_noise))
+                with when((step + 1) & (move.every - 1) == 0) if move.every > 1 else nullcontext():
+                    move.step(chain, supplies)
             chain.end_iteration()
             with when(step == next_due[0]):
                 chain.copy_point(Rows(log, width) + entries[0] * chain.point.rows)
@@ -65,6 +68,7 @@ def loop_module(density: Density, cycle: Cycle, dim: int, transformed: bool, wid
 class _Supplies:
     state: Rows
     tuning: Rows
+    tuning_size: Count
     pitch: Count
     _noise: Rows  # at this step of the move's first row
 

@@ -6,7 +6,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from rwmh_cli.arrays import Floats
@@ -67,6 +67,7 @@ class Supplies(Protocol):
 
     state: Rows
     tuning: Rows  # one number a row, the same for every lane
+    tuning_size: Count
     pitch: Count
 
     def noise(self, row: Count, count: int = 1) -> Lanes:
@@ -92,6 +93,7 @@ class Move(ABC):
     """
 
     name: ClassVar[str]  # as the config and moves.csv have it
+    every: int = field(default=1, kw_only=True)  # it takes part in the last of so many iterations: a power of 2 to 32
 
     def state_rows(self, pitch: Count) -> Count:
         """For its own counters and memory. They are 0 when a stage begins, and are kept in checkpoints."""
@@ -171,5 +173,6 @@ def leading(cycle: Cycle) -> int:
     return next((index for index, move in enumerate(cycle) if move.takes_scale), 0)
 
 
-def proposals_in(cycle: Cycle, dim: int) -> int:
-    return sum(move.proposals(dim) for move in cycle)
+def proposals_in(cycle: Cycle, dim: int) -> float:
+    """For an iteration, in the long run."""
+    return sum(move.proposals(dim) / move.every for move in cycle)

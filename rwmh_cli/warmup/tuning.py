@@ -54,7 +54,7 @@ class Tuning:
     fixed_length: int | None
     target_acc: float | None
     dim: int
-    proposals: int  # in an iteration
+    proposals: float  # in an iteration
     log_scales: Floats  # (chain, move)
     accepted_before: Floats  # likewise
     kept: Floats  # (chain, draw, row of a tuning record), from the window's second half
@@ -78,7 +78,7 @@ class Tuning:
         log_scales = np.tile([math.log(scale) for scale in scales], (count, 1))
         kept, proposals = np.empty((count, 0, len(engine.tuning_record))), proposals_in(cycle, dim)
         tuning = cls(fixed_length, target_acc, dim, proposals, log_scales, 0 * log_scales, kept, np.empty((0, 3)))
-        tuning._open_window(BLOCK * max(_LEGS, dim // proposals) if dim <= DENSE_DIMENSIONS else _DIAGONAL_WINDOW)
+        tuning._open_window(BLOCK * max(_LEGS, int(dim / proposals)) if dim <= DENSE_DIMENSIONS else _DIAGONAL_WINDOW)
         return tuning
 
     def freeze(self, chains: Chains) -> float:
@@ -120,7 +120,7 @@ class Tuning:
     def _thin(self) -> int:
         """A sixth of the autocorrelation time, or more to bound memory, but never so much that few draws are left."""
         for_memory = math.ceil(self._length / 2 * len(self.log_scales) * self.dim / _KEPT_VALUES)
-        return max(min(max(self.dim // (2 * self.proposals), for_memory), self._length // (2 * _FEWEST_KEPT)), 1)
+        return max(min(max(int(self.dim / (2 * self.proposals)), for_memory), self._length // (2 * _FEWEST_KEPT)), 1)
 
     def advance(self, engine: Engine, chains: Chains, pause: float) -> None:
         """One leg at fixed scales. It is short, and always ends at the same step, so it needs no pause."""

@@ -1,0 +1,142 @@
+"""A jump: an independence proposal from a frozen mixture of t distributions that was fitted to the target."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import mul
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rwmh_cli.arrays import Floats
+from rwmh_cli.compiler.lanes import Lanes, Rows, any_lane, as_float, splat
+from rwmh_cli.compiler.tracing import Count, loop, when
+from rwmh_cli.compiler.vecmath import exp, fma, log, log_unit, sqrt, where
+from rwmh_cli.moves.move import Chain, Move, Noise, Supplies
+from rwmh_cli.moves.stepping import NORMAL_STEPS, draw_log_uniforms
+from rwmh_cli.search.mixture import DEGREES, TWIN_DEGREES, TWIN_SHARE, Mixture
+
+_LOG_UNIFORM, _CHOICE, _RADIUS, _LOG_Q, _POINT = range(5)  # rows of the noise
+_IS_KNOWN, _KNOWN_LOG_Q, _KNOWN_POINT = range(3)  # rows of the state: the last point whose log q was worked out
+_UNIFORMS_A_RADIUS = 1 + DEGREES // 2
+
+
+class _Component(NamedTuple):
+    """One component's part of the tuning, in this order."""
+
+    weight_before: Lanes
+    log_constants: tuple[Lanes, Lanes]  # its own and its twin's
+    mean: Rows
+    factor: Rows
+    inverse_factor: Rows
+
+
+@dataclass(frozen=True)
+class Jump(Move):
+    """The mixture is data, so that another one compiles nothing."""
+
+    name = "jump"
+    mixture: Mixture | None = field(default=None, compare=False)
+
+    def given_tuning(self) -> Floats | None:
+        if (mixture := self.mixture) is None:
+            return None
+        matrices = (own.reshape(len(mixture), -1) for own in (mixture.factors, mixture.inverse_factors))
+        weights_before = np.cumsum(mixture.weights) - mixture.weights
+        return np.column_stack([weights_before, mixture.log_constants, mixture.means, *matrices])
+
+    @property
+    def takes_scale(self) -> bool:
+        return False
+
+    def state_rows(self, pitch: Count) -> Count:
+        return _KNOWN_POINT + pitch
+
+    def noise_rows(self, pitch: Count) -> Count:
+        return _POINT + pitch
+
+    def draw(self, noise: Noise, tuning: Rows, tuning_size: Count) -> None:
+        half = _UNIFORMS_A_RADIUS
+        draw_log_uniforms(noise, _LOG_UNIFORM)
+        noise.fill(_CHOICE, 1, 2, lambda u: (u[0], u[1]))
+        noise.fill(_RADIUS, 1, 2 * half, lambda u: (_radius(u[:half]), _radius(u[half:])))
+        noise.fill(_POINT, noise.dim, NORMAL_STEPS.family.uniforms, NORMAL_STEPS.draw_pair)
+        for row_of in noise.across_steps():
+
+            def coordinate(k: Count, row_of: Callable[[Count], Rows] = row_of) -> Rows:
+                return row_of(_POINT + k)
+
+            _colour(coordinate, row_of(_CHOICE), row_of(_RADIUS), noise.dim, tuning, tuning_size)
+            row_of(_LOG_Q)[0] = _log_q(coordinate, noise.dim, tuning, tuning_size)
+
+    def step(self, chain: Chain, own: Supplies) -> None:
+        (here, there), known = chain.one_by_one(), own.state + _KNOWN_POINT
+        is_known = Rows.holding(own.state[_IS_KNOWN])
+        for k in loop(0, chain.dim):
+            there[k] = own.noise(_POINT + k)
+            is_known[0] = where(here[k] == known[k], is_known[0], 0.0)
+        with when(any_lane(is_known[0] == 0.0)):  # another move has been accepted since
+            own.state[_KNOWN_LOG_Q] = _log_q(lambda k: here + k, chain.dim, own.tuning, own.tuning_size)
+
+        at_x, at_y = own.state[_KNOWN_LOG_Q], own.noise(_LOG_Q)
+        accept = chain.evaluate() + at_x > chain.logp + at_y + own.noise(_LOG_UNIFORM)
+        chain.go_there(accept)
+        own.state[_IS_KNOWN], own.state[_KNOWN_LOG_Q] = 1.0, where(accept, at_y, at_x)
+        for k in loop(0, chain.dim):
+            known[k] = here[k]
+
+    def describe(self, dims: Sequence[int], tuned: bool) -> str:
+        return (
+            "A jump was proposed, whatever the present point, from a mixture of multivariate t distributions that was "
+            "fitted before sampling by adaptive importance sampling (Cornuet et al. 2012) and then frozen, and was "
+            "accepted with its Hastings ratio."
+        )
+
+
+def _components(dim: Count, tuning: Rows, size: Count) -> Iterator[_Component]:
+    stride = 3 + dim + 2 * dim * dim
+    for index in loop(0, size // stride):
+        own = tuning + index * stride
+        yield _Component(own[0], (own[1], own[2]), own + 3, own + (3 + dim), own + (3 + dim + dim * dim))
+
+
+def _radius(u: Any) -> Lanes:
+    """The root of the degrees of freedom over a chi-square, which is -2 log of a product of half as many uniforms."""
+    is_twin = u[0] < TWIN_SHARE
+    product = where(is_twin, reduce(mul, u[1 : 1 + TWIN_DEGREES // 2]), reduce(mul, u[1:]))
+    return sqrt(where(is_twin, -TWIN_DEGREES / 2, -DEGREES / 2) / log_unit(product))
+
+
+def _colour(
+    coordinate: Callable[[Count], Rows], choice: Rows, radius: Rows, dim: Count, tuning: Rows, size: Count
+) -> None:
+    """Turns standard normals into draws, in place, and so from the last coordinate to the first."""
+    for from_last in loop(1, dim + 1):
+        k = dim - from_last
+        drawn = Rows.holding(splat(0.0, choice.width))
+        for component in _components(dim, tuning, size):
+            total = Rows.holding(splat(0.0, choice.width))
+            for j in loop(0, k + 1):
+                total[0] = fma(component.factor[k * dim + j], coordinate(j)[0], total[0])
+            drawn[0] = where(choice[0] >= component.weight_before, fma(radius[0], total[0], component.mean[k]), drawn[0])
+        coordinate(k)[0] = drawn[0]
+
+
+def _log_q(coordinate: Callable[[Count], Rows], dim: Count, tuning: Rows, size: Count) -> Lanes:
+    """The density is held as exp(top) * total, so that nothing underflows."""
+    width = coordinate(0).width
+    top, total = Rows.holding(splat(-math.inf, width)), Rows.holding(splat(0.0, width))
+    for component in _components(dim, tuning, size):
+        distance = Rows.holding(splat(0.0, width))
+        for k in loop(0, dim):
+            white = Rows.holding(splat(0.0, width))
+            for j in loop(0, k + 1):
+                white[0] = fma(component.inverse_factor[k * dim + j], coordinate(j)[0] - component.mean[j], white[0])
+            distance[0] = fma(white[0], white[0], distance[0])
+        for degrees, constant in zip((DEGREES, TWIN_DEGREES), component.log_constants, strict=True):
+            term = constant - 0.5 * (as_float(dim) + float(degrees)) * log(fma(distance[0], 1 / degrees, 1.0))
+            is_higher, shrink = term > top[0], exp(-abs(term - top[0]))
+            total[0] = where(is_higher, fma(total[0], shrink, 1.0), total[0] + shrink)
+            top[0] = where(is_higher, term, top[0])
+    return top[0] + log(total[0])
