@@ -18,10 +18,10 @@ from rwmh_cli.engine.streams import Purpose
 from rwmh_cli.moves.coordinate import Coordinate
 from rwmh_cli.moves.independent import Independent, JointIndependent, independent_move
 from rwmh_cli.moves.jump import Jump
-from rwmh_cli.search.mixture import Mixture
 from rwmh_cli.moves.move import Move
 from rwmh_cli.moves.python import PythonMove
 from rwmh_cli.moves.walk import Walk
+from rwmh_cli.search.mixture import Mixture
 
 for module in pkgutil.iter_modules(moves.__path__, "rwmh_cli.moves."):
     importlib.import_module(module.name)
@@ -33,7 +33,9 @@ def kinds_under(kind):
 
 def rough_mixture(dim):
     tilt = np.tril(np.full((dim, dim), 0.3 / dim), -1)
-    return Mixture(np.array([0.7, 0.3]), np.outer([0.3, 0.6], np.ones(dim)), np.array([1.7 * np.eye(dim) + tilt, 2 * np.eye(dim)]))
+    return Mixture(
+        np.array([0.7, 0.3]), np.outer([0.3, 0.6], np.ones(dim)), np.array([1.7 * np.eye(dim) + tilt, 2 * np.eye(dim)])
+    )
 
 
 # Cauchy proposals would hardly ever be accepted in 27 dimensions, so these are close to the target of `started`.

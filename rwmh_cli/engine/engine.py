@@ -14,15 +14,19 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.density import Density
 from rwmh_cli.engine.driver import driver_module
+from rwmh_cli.engine.foresight import with_jumps_evaluated
 from rwmh_cli.engine.job import Job, Kernel, Record
 from rwmh_cli.engine.layout import BLOCK, pitch_for, point_layout
 from rwmh_cli.engine.loop import loop_module
 from rwmh_cli.engine.noise import noise_layout, noise_module
+from rwmh_cli.engine.points import point_density
 from rwmh_cli.errors import InputError
 from rwmh_cli.language.parameters import describe_point
+from rwmh_cli.moves.jump import Jump
 from rwmh_cli.moves.move import Cycle
 from rwmh_cli.moves.python import python_moves
 from rwmh_cli.moves.walk import Walk
+from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target
 
 _SECONDS_WORTH_SHARING = 3e-4  # of a piece; waking another thread takes a tenth of this
@@ -34,12 +38,16 @@ _kernels: WeakKeyDictionary[Target, dict[object, Kernel]] = WeakKeyDictionary()
 
 class Executor(Protocol):
     seconds_a_piece: float
+    shares_python: bool  # whether its workers can call a Python target side by side
 
     @property
     def workers(self) -> int: ...
 
     def run(self, jobs: list[Job]) -> None:
         """Runs the jobs side by side, and leaves their results in their arrays."""
+
+    def evaluate(self, density: PythonDensity, points: Floats) -> Floats:
+        """NaN where the function raises."""
 
 
 class Engine:
@@ -110,13 +118,26 @@ class Engine:
             steps = end - chains.steps
             parts = self._executor.workers if steps * self._seconds_a_step > _SECONDS_WORTH_SHARING else 1
             began = time.perf_counter()
-            self._executor.run(split_into_jobs(self.kernel, chains, end, parts, record))
+            jobs = split_into_jobs(self.kernel, chains, end, parts, record)
+            if self._has_idle_workers(parts):
+                jobs = with_jumps_evaluated(jobs, self.layout["scale"], self._executor.evaluate)
+            self._executor.run(jobs)
             measured = max(time.perf_counter() - began, 1e-6) / steps
             # A short piece is mostly overhead, so it can only show that steps are faster than was thought.
             if measured < self._seconds_a_step or measured * steps > self._executor.seconds_a_piece / 2:
                 self._seconds_a_step = max(measured, self._seconds_a_step / _FASTEST_GROWTH)
             chains.steps = end
             self._refuse_infinite_density(chains)
+
+    def _has_idle_workers(self, parts: int) -> bool:
+        """That could evaluate a Python target's jumps."""
+        python, has_jumps = self.kernel.python, any(isinstance(move, Jump) for move in self.cycle)
+        is_shared = bool(python and not python.vectorized and self._executor.shares_python)
+        return has_jumps and is_shared and self.tiling.tiles % parts != 0
+
+    def log_densities(self, free: Floats) -> tuple[Floats, int]:
+        """At points of the free scale, with the count of evaluations."""
+        return point_density(self.target).at(free, self._executor.evaluate)
 
     def trace_columns(self, recorded: Floats) -> tuple[Floats, Floats, Floats]:
         """Of a trace record: the points, their log-density in their own units, and whether each was just accepted."""

@@ -2,8 +2,9 @@
 
 import ctypes
 import threading
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -80,6 +81,7 @@ class Job:
     start: int
     stop: int
     record: Record | None
+    known: dict[bytes, float] = field(default_factory=dict)  # a Python target's values at points that it will be asked
 
 
 def run_job(job: Job) -> None:
@@ -89,13 +91,26 @@ def run_job(job: Job) -> None:
     with _python_lock:
         kernel, tunings, callbacks = job.kernel, list(job.tunings), []
         if kernel.python:
-            callbacks.append(_serve_target(kernel, kernel.python, job.state.shape[-1]))
+            callbacks.append(_serve_target(kernel, _recalling(kernel.python, job.known), job.state.shape[-1]))
         for index, move in kernel.python_moves.items():
             callback, tunings[index] = _serve_move(kernel, move)
             callbacks.append(callback)
         _run_compiled(replace(job, tunings=tuple(tunings)))
         for callback in callbacks:
             callback.raise_failure()
+
+
+def evaluate_leniently(density: PythonDensity, points: Floats) -> Floats:
+    """For points that no chain has chosen, where a simulator may well raise or warn."""
+    with _python_lock, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        return density.at_each(points)
+
+
+def _recalling(density: PythonDensity, known: dict[bytes, float]) -> PythonDensity:
+    if not known:
+        return density
+    function = density.function
+    return replace(density, source=lambda point: known[key] if (key := point.tobytes()) in known else function(point))
 
 
 def _serve_target(kernel: Kernel, density: PythonDensity, lanes: int) -> Callback:

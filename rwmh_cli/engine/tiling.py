@@ -11,8 +11,8 @@ import numpy as np
 from rwmh_cli.arrays import Floats, Ints, aligned_zeros
 from rwmh_cli.compiler.lowering import PACK
 from rwmh_cli.engine.streams import STREAMS, WORDS_A_GENERATOR
+from rwmh_cli.targets.python import LARGEST_BATCH
 
-_LARGEST_PYTHON_BATCH = 128
 _VECTORS_A_TILE = 64  # enough to make the noise cheap
 
 
@@ -90,7 +90,7 @@ def _power_of_two_from(count: int) -> int:
 def tile_lanes(scales: int, chains: int, widest: int, all_at_once: bool) -> Tiling:
     """`widest` is the most lanes that the target gains from. `all_at_once` suits one that pays by the call."""
     if all_at_once:
-        width = min(_power_of_two_from(scales * chains), _LARGEST_PYTHON_BATCH)
+        width = min(_power_of_two_from(scales * chains), LARGEST_BATCH)
         return Tiling(scales, chains, width, min(_power_of_two_from(chains), width), 1)
     if widest == 1:
         return Tiling(scales, chains, 1, 1, 1)

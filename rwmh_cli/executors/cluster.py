@@ -1,21 +1,18 @@
 """Runs jobs on a Dask cluster. A job carries all that it needs, and only this process writes files."""
 
 import logging
-import pickle
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from rwmh_cli.arrays import aligned_copy
 from rwmh_cli.compiler.jit import processor
-from rwmh_cli.engine.job import Job, Kernel, run_job
 from rwmh_cli.errors import InputError
+from rwmh_cli.executors.remote import Remote, pickled, unpickled
 from rwmh_cli.process.interrupts import Setback
 from rwmh_cli.process.notices import notify
 from rwmh_cli.version import __version__
@@ -23,12 +20,9 @@ from rwmh_cli.version import __version__
 _SECONDS_TO_CONNECT = 4
 _SECONDS_FOR_WORKERS = 3600  # a batch queue can be slow to start them
 _PACKAGES = ("llvmlite", "numpy")
-_SEND_A_FILE = "Put it in a file, and give it as {python: 'file.py:function'}, which each worker loads for itself."
 
 
-class Cluster(AbstractContextManager["Cluster"]):
-    seconds_a_piece = 0.7
-
+class Cluster(Remote, AbstractContextManager["Cluster"]):
     def __init__(self, address: str) -> None:
         try:
             from distributed import Client
@@ -45,7 +39,7 @@ class Cluster(AbstractContextManager["Cluster"]):
         self._address = address
         self._checked: set[str] = set()
         self._machines = {_machine()}
-        self._kernel: tuple[Kernel, Any] | None = None
+        self._shared: dict[type, tuple[object, Any]] = {}  # the last of each kind, with its future
         self._threads, self._counted_at = 0, -np.inf
         try:
             self._count_workers()
@@ -106,18 +100,17 @@ class Cluster(AbstractContextManager["Cluster"]):
                     f"({_machine()}). Its draws are as valid, but may not be the same byte for byte."
                 )
 
-    def run(self, jobs: list[Job]) -> None:
+    def _map(self, function: Callable[[Any, Any], Any], shared: object, items: list[Any]) -> list[Any]:
         with self._failures_explained():
-            if self._kernel is None or self._kernel[0] is not jobs[0].kernel:
+            before, sent = self._shared.get(type(shared), (None, None))
+            if before is not shared:
                 # As a task, not scattered data, so that the scheduler can make it again if its workers are lost.
-                sent = _Opaque(_pickled(jobs[0].kernel))
-                self._kernel = jobs[0].kernel, self._client.submit(_unpickled, sent, pure=False)
-            futures = [
-                self._client.submit(_run_remotely, self._kernel[1], _Opaque(_packed(job)), pure=False) for job in jobs
-            ]
-            results = self._client.gather(futures)
-        for job, result in zip(jobs, results, strict=True):
-            _unpack(result, job)
+                sent = self._client.submit(_loaded, _Opaque(pickled(shared)), pure=False)
+                self._shared[type(shared)] = shared, sent
+            task = _Opaque(function)
+            return self._client.gather(
+                [self._client.submit(_applied, task, sent, _Opaque(item), pure=False) for item in items]
+            )
 
     def __exit__(self, *_: object) -> None:
         self._client.close(timeout=1)
@@ -141,52 +134,9 @@ def _machine() -> str:
     return f"{platform.system()}, {platform.machine()} {name}{without_fma}"
 
 
-def _pickled(kernel: Kernel) -> bytes:
-    import cloudpickle
-
-    try:
-        return cloudpickle.dumps(kernel)
-    except Exception as error:
-        raise InputError(f"The target cannot be pickled, to be sent to the workers: {error}. {_SEND_A_FILE}") from None
+def _loaded(wrapped: _Opaque) -> Any:
+    return unpickled(wrapped.content)
 
 
-def _unpickled(wrapped: _Opaque) -> Kernel:
-    try:
-        return pickle.loads(wrapped.content)
-    except Exception as error:
-        raise InputError(f"A worker cannot load the target: {error}. {_SEND_A_FILE}") from None
-
-
-def _packed(job: Job) -> Job:
-    """The job without its kernel, and with a record of just its own lanes and draws, which is sent empty."""
-    record = job.record
-    if record is not None:
-        places, wanted = record.places(job.start, job.stop), record.slots >= 0
-        slots = np.where(wanted, wanted.cumsum().reshape(wanted.shape) - 1, -1)
-        nothing = np.empty((int(wanted.sum()), places.stop - places.start, 0))
-        record = replace(record, out=nothing, slots=slots, origin=record.origin + places.start)
-    return replace(job, kernel=None, record=record if record and record.out.shape[1] else None)  # type: ignore[arg-type]
-
-
-def _run_remotely(kernel: Kernel, wrapped: _Opaque) -> tuple[Any, ...]:
-    """Works on copies, so that a task can be run again."""
-    sent: Job = wrapped.content
-    job = replace(
-        sent,
-        kernel=kernel,
-        state=aligned_copy(sent.state),
-        history=None if sent.history is None else aligned_copy(sent.history),
-        generators=None if sent.generators is None else sent.generators.copy(),
-        record=sent.record and replace(sent.record, out=np.empty((*sent.record.out.shape[:2], len(sent.record.rows)))),
-    )
-    run_job(job)
-    return job.state, job.history, job.generators, job.record and job.record.out
-
-
-def _unpack(result: tuple[Any, ...], job: Job) -> None:
-    *arrays, recorded = result
-    for ours, theirs in zip((job.state, job.history, job.generators), arrays, strict=True):
-        if ours is not None:
-            ours[...] = theirs
-    if job.record and recorded is not None:
-        job.record.out[job.record.slots[job.record.slots >= 0], job.record.places(job.start, job.stop)] = recorded
+def _applied(function: _Opaque, shared: Any, item: _Opaque) -> Any:
+    return function.content(shared, item.content)

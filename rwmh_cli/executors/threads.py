@@ -5,7 +5,11 @@ from contextlib import AbstractContextManager
 from queue import SimpleQueue
 from threading import Thread
 
-from rwmh_cli.engine.job import Job, run_job
+import numpy as np
+
+from rwmh_cli.arrays import Floats
+from rwmh_cli.engine.job import Job, evaluate_leniently, run_job
+from rwmh_cli.targets.python import PythonDensity
 
 
 def available_cores() -> int:
@@ -17,6 +21,7 @@ class Threads(AbstractContextManager["Threads"]):
     """Not a ThreadPoolExecutor, whose locks a Ctrl-C can leave held, so that the process never exits."""
 
     seconds_a_piece = 0.1
+    shares_python = False
 
     def __init__(self, threads: int | None) -> None:
         self.workers = threads or available_cores()
@@ -39,6 +44,9 @@ class Threads(AbstractContextManager["Threads"]):
         for error in [self._outcomes.get() for _ in others]:
             if error:
                 raise error
+
+    def evaluate(self, density: PythonDensity, points: Floats) -> Floats:
+        return np.concatenate([evaluate_leniently(density, part) for part in density.in_parts(points, 1)])
 
     def _serve(self) -> None:
         while job := self._waiting.get():

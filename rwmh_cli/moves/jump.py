@@ -119,7 +119,9 @@ def _colour(
             total = Rows.holding(splat(0.0, choice.width))
             for j in loop(0, k + 1):
                 total[0] = fma(component.factor[k * dim + j], coordinate(j)[0], total[0])
-            drawn[0] = where(choice[0] >= component.weight_before, fma(radius[0], total[0], component.mean[k]), drawn[0])
+            drawn[0] = where(
+                choice[0] >= component.weight_before, fma(radius[0], total[0], component.mean[k]), drawn[0]
+            )
         coordinate(k)[0] = drawn[0]
 
 

@@ -17,6 +17,7 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.errors import InputError, RunError, suggest
 from rwmh_cli.process import interrupts
 
+LARGEST_BATCH = 128  # points for a vectorised function
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]  # with its separator
 
 
@@ -119,6 +120,27 @@ class PythonDensity:
 
     def at(self, point: Floats) -> float:
         return _one_number(self.function(np.array([point] if self.vectorized else point)))
+
+    def in_parts(self, points: Floats, parts: int) -> list[Floats]:
+        """A vectorised function's rounding may depend on its batch, so its parts do not depend on how many are wanted."""
+        count = -(-len(points) // LARGEST_BATCH) if self.vectorized else min(parts, len(points))
+        return np.array_split(points, count)
+
+    def at_each(self, points: Floats) -> Floats:
+        """NaN where the function raises. A wrong kind of answer is still refused."""
+        function = self.function  # a failure to load is no failure at a point
+        try:
+            if self.vectorized:
+                return _many_numbers(function, points.copy()).astype(float)
+            if len(points) == 1:
+                return np.array([self.at(points[0])])
+        except InputError:
+            raise
+        except (Exception, SystemExit):
+            interrupts.check()
+            if len(points) == 1:
+                return np.array([np.nan])
+        return np.concatenate([self.at_each(point[None]) for point in points])
 
     def answers(self, exchange: Floats) -> Generator[None]:
         """Serves the compiled loop through rows of lanes that hold the points and, last, the results.
