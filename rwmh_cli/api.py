@@ -14,7 +14,7 @@ from rwmh_cli.errors import InputError, RunError
 from rwmh_cli.execution.cost import estimate_cost, require_memory
 from rwmh_cli.execution.group import check_starts
 from rwmh_cli.execution.plan import Plan, make_plan
-from rwmh_cli.execution.runner import Store, open_executor, run_groups
+from rwmh_cli.execution.runner import Store, Workers, open_executor, run_groups
 from rwmh_cli.figures import FIGURE_NAMES, draw_figures
 from rwmh_cli.figures.options import AS_THEY_COME, FigureOptions, figure_options
 from rwmh_cli.process import interrupts
@@ -63,7 +63,12 @@ class Result(Outcome):
 
 
 def sample(
-    *, threads: int | None = None, scheduler: str | None = None, progress: bool | None = None, **config: Any
+    *,
+    threads: int | None = None,
+    processes: int | None = None,
+    scheduler: str | None = None,
+    progress: bool | None = None,
+    **config: Any,
 ) -> Result:
     """Runs a study in memory and writes nothing.
 
@@ -72,7 +77,7 @@ def sample(
     """
     study = build_study(document_of(config))
     plan = checked_plan(study)
-    with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
+    with _progress(progress).shown() as shown, open_executor(Workers(threads, processes, scheduler)) as executor:
         outcome = outcome_of(plan, run_groups(plan, executor, Store(), shown.update))
     return _warn_at_limit(_as_result(outcome))
 
@@ -83,6 +88,7 @@ def run(
     *,
     seed: int | None = None,
     threads: int | None = None,
+    processes: int | None = None,
     scheduler: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -95,7 +101,7 @@ def run(
         document.override("seed", seed, "seed")
     path = Path(out) if out is not None else OUTPUTS / Path(document.name or "run").stem
     study = study_for_folder(document, path, resume)
-    result = run_study(study, path, threads, scheduler, resume, overwrite, progress)
+    result = run_study(study, path, Workers(threads, processes, scheduler), resume, overwrite, progress)
     result.warnings.extend(write_figures(result, result.plan.figures, progress))
     return _warn_at_limit(result)
 
@@ -132,8 +138,7 @@ def _check_target(variant: Plan) -> None:
 def run_study(
     study: Study,
     path: Path,
-    threads: int | None,
-    scheduler: str | None,
+    workers: Workers,
     resume: bool,
     overwrite: bool,
     progress: bool | None,
@@ -152,7 +157,7 @@ def run_study(
         raise InputError("A run's folder cannot hold a function. Give 'file.py:function' as python, or use sample.")
     outputs, outdated = [*RESULT_FILES, *_figure_files(plan.figures)], [REPORT, *_figure_files(("png", "pdf", "svg"))]
     check_disk(folder.path, plan, reusing=True)
-    with _progress(progress).shown() as shown, open_executor(threads, scheduler) as executor:
+    with _progress(progress).shown() as shown, open_executor(workers) as executor:
         for variant in plan.variants:
             _check_target(variant)
             check_starts(variant, executor)

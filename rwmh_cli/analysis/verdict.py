@@ -18,6 +18,10 @@ class Check(Enum):
     FILE = auto()  # another sampler's file shows a fault, such as divergences
     ROUNDING = auto()  # rounding, and not the model, walls the draws in
     ON_BOUND = auto()  # draws crowd the last floats before a bound
+    IMPROPER = auto()  # scouts ran away, and the mass held up as they went
+    SEARCH_UNFINISHED = auto()  # it was still finding modes at its limit
+    MODE_MISSED = auto()  # the draws' share of a mode is not the weight that the search found
+    MODE_CROSSINGS = auto()  # they cross between modes too seldom to weigh them
     THIN_PROPOSAL = auto()  # an independent proposal reaches the target's tails too seldom
     FROZEN = auto()  # a chain never moved
     WALK_IN = auto()  # the way in from the start is among the draws, and matters
@@ -33,6 +37,7 @@ class Check(Enum):
     RHAT = auto()
 
 
+OF_THE_SEARCH = frozenset({Check.IMPROPER, Check.SEARCH_UNFINISHED, Check.MODE_MISSED, Check.MODE_CROSSINGS})
 # A chain that fails only these is a fair picture of a slow sampler, and running on would mend it.
 _OF_LENGTH = frozenset({Check.UNDEFINED, Check.BULK_ESS, Check.TAIL_ESS, Check.RHAT})
 
@@ -71,7 +76,7 @@ def verdict(failures: tuple[Failure, ...], chains: int, step_fault: str | None, 
         return "not converged"
     if Check.FROZEN in failed and len(failed[Check.FROZEN].names) == chains:
         return "never moved"
-    if failed.keys() & {Check.FILE, Check.ON_BOUND, Check.THIN_PROPOSAL}:
+    if failed.keys() & {Check.FILE, Check.ON_BOUND, Check.THIN_PROPOSAL, *OF_THE_SEARCH}:
         return "not converged"
     # Chains that mix well once they have arrived need a warm-up, and not another scale.
     if step_fault and failed.keys() - {Check.WALK_IN, Check.MOMENTS}:

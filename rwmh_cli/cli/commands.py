@@ -35,6 +35,7 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder; with 
 Seed = Annotated[str | None, Option(metavar="N", help="Overrides the config's seed.")]
 Sets = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Overrides a key, as in target.scale=2.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads for sampling; all cores by default.")]
+Processes = Annotated[int | None, Option(metavar="N", help="Runs a Python target in this many processes.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Samples on this Dask cluster.")]
 Resume = Annotated[bool, Option("--resume", help="Goes on with a stopped run, or extends one to higher iterations.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Discards an earlier run instead of moving it aside.")]
@@ -73,6 +74,7 @@ def run(
     seed: Seed = None,
     sets: Sets = None,
     threads: Threads = None,
+    processes: Processes = None,
     scheduler: Scheduler = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
@@ -83,7 +85,9 @@ def run(
     """Run each study into outputs/<config's name>."""
     from rwmh_cli.cli.studies import Flags, run_configs
 
-    run_configs(configs, Flags(out, seed, sets or [], threads, scheduler, resume, overwrite, dry_run, as_json, quiet))
+    run_configs(
+        configs, Flags(out, seed, sets or [], threads, processes, scheduler, resume, overwrite, dry_run, as_json, quiet)
+    )
 
 
 @app.command(
@@ -110,6 +114,7 @@ def sweep(
     seed: Seed = None,
     sets: Sets = None,
     threads: Threads = None,
+    processes: Processes = None,
     scheduler: Scheduler = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
@@ -123,7 +128,9 @@ def sweep(
     given = {"--family": family, "--target-acc": target_acc, "--target": target, "--dim": dim, "--scales": scales}
     given |= {"--iterations": iterations, "--chains": chains}
     run_sweep(
-        config, given, Flags(out, seed, sets or [], threads, scheduler, resume, overwrite, dry_run, as_json, quiet)
+        config,
+        given,
+        Flags(out, seed, sets or [], threads, processes, scheduler, resume, overwrite, dry_run, as_json, quiet),
     )
 
 

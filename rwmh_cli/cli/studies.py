@@ -29,6 +29,7 @@ class Flags:
     seed: str | None
     sets: list[str]
     threads: int | None
+    processes: int | None
     scheduler: str | None
     resume: bool
     overwrite: bool
@@ -84,10 +85,11 @@ def _with_flags(document: Document, flags: Flags) -> Document:
 def _run_all(studies: list[tuple[Study, Path]], flags: Flags) -> None:
     from rwmh_cli import api
     from rwmh_cli.cli import terminal
+    from rwmh_cli.execution.runner import Workers
     from rwmh_cli.store.preparing import check_disk
 
     on_remark.set(terminal.teller(flags.quiet))
-    hit_limit = False
+    workers, hit_limit = Workers(flags.threads, flags.processes, flags.scheduler), False
     for study, path in studies:
         # A user's code may change the working directory, and the paths that were typed start from this one.
         stay_here = contextlib.chdir(".")
@@ -99,9 +101,7 @@ def _run_all(studies: list[tuple[Study, Path]], flags: Flags) -> None:
             continue
         with _advice_if_stopped(study, path):
             with stay_here:
-                result = api.run_study(
-                    study, path, flags.threads, flags.scheduler, flags.resume, flags.overwrite, not flags.quiet
-                )
+                result = api.run_study(study, path, workers, flags.resume, flags.overwrite, not flags.quiet)
             result.folder = path
             terminal.finish(result, result.plan.figures, flags.as_json, flags.quiet)
         hit_limit |= result.hit_limit

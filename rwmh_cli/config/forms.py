@@ -59,6 +59,7 @@ _OTHER_KEYS = {
     "params": "parameters",
     "random_seed": "seed",
     "thinning": "thin",
+    "scouts": "search",
     "targets": "target",
     **dict.fromkeys(("kernel", "sampler", "method", "algorithm"), "moves"),
     **dict.fromkeys(("expectations", "expectation"), "expect"),

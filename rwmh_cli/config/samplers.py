@@ -38,6 +38,8 @@ def build_samplers(
     if settings.bounds == "transform" and plain.in_own_units:
         reason = f"the {plain.in_own_units[0]} move proposes in the parameters' own units"
         raise Problem(("bounds",), f"cannot be transform, since {reason}. Use reject.")
+    if "auto" in plain.names:
+        _check_auto(plain, settings)
     if "independent" in plain.names and scales == "wide":
         raise Problem(
             ("scales",),
@@ -55,6 +57,15 @@ def build_samplers(
         for target in targets:
             _check(sampler, ("proposal", index), target, scales)
     return tuple(samplers)
+
+
+def _check_auto(sampler: Sampler, settings: Settings) -> None:
+    if not sampler.is_auto:
+        raise Problem(("moves",), "auto chooses the whole cycle, so it cannot be one move of a list. Give it alone.")
+    if not sampler.tuned:
+        raise Problem(("moves",), "auto tunes its own steps, so it cannot have scales. Remove those, or use walk.")
+    if settings.bounds in ("reject", "reflect"):
+        raise Problem(("bounds",), "must be transform with moves: auto. Remove it, or use moves: walk.")
 
 
 def _varies_moves(document: Document) -> bool:

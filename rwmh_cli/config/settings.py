@@ -39,6 +39,7 @@ LARGEST_SCALE = 1e150
 NEVER_VARIED = ("title", "figures", "vary")  # they belong to the whole study
 
 _LONGEST_NAME = 40  # characters of a proposal's, which goes into the names of files
+_MOST_SCOUTS = 100_000
 _MOST_MOVES = 20  # in a cycle; each is compiled into the loop
 _MOST_SHRINK = 1000  # a second try may also be the bolder one
 
@@ -207,6 +208,7 @@ Source: Any = or_short(NamedSpec, TargetName, lambda name: {"name": name})
 
 class MoveSpec(Section):
     walk: WalkSpec | None = Field(None, description="left empty. Its steps are set by 'proposal' and 'scales'")
+    auto: WalkSpec | None = Field(None, description="left empty")
     coordinate: CoordinateSpec | None = Field(None, description="left empty, or like {fraction: 0.25}")
     delayed: DelayedSpec | None = Field(None, description="left empty, or like {shrink: 0.2}")
     independent: Source | None = Field(None, description="a distribution to propose from, like {name: t, df: 3}")
@@ -279,6 +281,7 @@ ChainCount: Any = whole(1, MOST_CHAINS)
 Seed: Any = whole(0, 2**128)
 Start: Any = Number | dict[str, Number | list[Number]]
 Bounds: Any = word("reject", "reflect", "transform")
+Search: Any = word("auto", "none") | whole(0, _MOST_SCOUTS)
 Traces: Any = word("csv", "parquet", "none")
 Formats: Any = word("none") | one_or_more(word("png", "pdf", "svg"), 3)
 
@@ -305,7 +308,7 @@ class Settings(Section):
     )
     moves: Moves = Field(
         "walk",
-        description="walk, coordinate, delayed, {independent: {name: cauchy}} or {python: kernel.py:propose}, "
+        description="auto, walk, coordinate, delayed, {independent: {name: cauchy}} or {python: kernel.py:propose}, "
         f"or a list of up to {_MOST_MOVES} of those, which are made in turn",
         validate_default=True,
     )
@@ -315,6 +318,7 @@ class Settings(Section):
         description="a number from 0 to 1e150, a formula like 2.38 / sqrt(dim), "
         f"a list of up to {MOST_CELLS:,} like [0.1, 1, 10], a range like {{from: 0, to: 10, step: 0.1}}, wide or auto",
     )
+    search: Search = Field("auto", description=f"auto, none, or a number of scouts up to {_MOST_SCOUTS:,}")
     target_acc: Rate = Field(None, description="a rate between 0 and 1, like 0.25 for 25%")
     iterations: Auto | Positive = Field("auto", description="a whole number from 1 to 1e15, like 10000 or 1e4, or auto")
     min_ess: Positive = Field(1000, description="a whole number, 1 or more")

@@ -16,7 +16,7 @@ from rwmh_cli.config.labels import Label, file_tag, file_words, labels_of
 from rwmh_cli.config.reader import Document
 from rwmh_cli.config.samplers import build_samplers
 from rwmh_cli.config.scales import scale_count, scales_in, stored_scales
-from rwmh_cli.config.settings import MOST_CELLS, FormulaSpec, Settings
+from rwmh_cli.config.settings import MOST_CELLS, FormulaSpec, ModelSpec, MoveSpec, PythonSpec, Settings
 from rwmh_cli.config.starts import WHOLE_POINT, start_numbers, start_places, start_values
 from rwmh_cli.config.targets import BuiltTargets, build_targets, text_at
 from rwmh_cli.config.values import plain
@@ -82,7 +82,7 @@ def build_study(document: Document, adjust: Callable[[int, Document], None] | No
         if adjust:
             adjust(index, own)
         with _placed(own):
-            settings = _with_default_scales(Settings.model_validate(own.values))
+            settings = _with_defaults(Settings.model_validate(own.values))
             cells = _with_cells(cells, settings, settings.dim or [None], own)
         checked.append((choice, own, settings))
 
@@ -117,11 +117,16 @@ def _placed(document: Document) -> Iterator[None]:
         raise document.error(problem.place, message) from None
 
 
-def _with_default_scales(settings: Settings) -> Settings:
-    """An independent proposal is taken as it is written, unless scales are given to stretch it."""
-    if "scales" in settings.model_fields_set or not any(move.independent for move in settings.moves):
-        return settings
-    return settings.model_copy(update={"scales": [1.0]})
+def _with_defaults(settings: Settings) -> Settings:
+    """Those that depend on other keys."""
+    given = settings.model_fields_set
+    if "scales" not in given and any(move.independent for move in settings.moves):
+        return settings.model_copy(update={"scales": [1.0]})  # so that it is taken as it is written
+    is_posterior = isinstance(settings.target, ModelSpec | PythonSpec)
+    asks_for_a_walk = given & {"moves", "proposal"} or settings.target_acc or settings.bounds in ("reject", "reflect")
+    if is_posterior and settings.scales == "auto" and not asks_for_a_walk:
+        return settings.model_copy(update={"moves": [MoveSpec.model_validate({"auto": {}})]})
+    return settings
 
 
 def _with_cells(cells: int, settings: Settings, dims: list[Any], document: Document) -> int:
@@ -163,6 +168,8 @@ def _variant(settings: Settings, built: BuiltTargets, document: Document, inputs
     )
     if scales == "auto" and settings.warmup == 0:
         raise Problem(("warmup",), "cannot be 0 with scales: auto, which tunes in warm-up. Give scales, or remove it.")
+    if scales != "auto" and settings.search not in ("auto", "none", 0):
+        raise Problem(("search",), "needs scales: auto, since given scales ask for just those chains. Remove one.")
     listed = len(settings.start) if isinstance(settings.start, list) else None
     chains = settings.chains or listed or DEFAULT_CHAINS
     if listed not in (None, chains):
@@ -181,6 +188,7 @@ def _variant(settings: Settings, built: BuiltTargets, document: Document, inputs
         "proposal": _alone([sampler.section for sampler in samplers]),
         "moves": _alone(list(samplers[0].moves)),
         "scales": scales,
+        "search": settings.search or "none",
         "chains": chains,
         "thin": thin,
         "traces": traces,

@@ -135,6 +135,14 @@ class Engine:
         is_shared = bool(python and not python.vectorized and self._executor.shares_python)
         return has_jumps and is_shared and self.tiling.tiles % parts != 0
 
+    @property
+    def workers(self) -> int:
+        return self._executor.workers
+
+    @property
+    def seconds_a_piece(self) -> float:
+        return self._executor.seconds_a_piece
+
     def log_densities(self, free: Floats) -> tuple[Floats, int]:
         """At points of the free scale, with the count of evaluations."""
         return point_density(self.target).at(free, self._executor.evaluate)

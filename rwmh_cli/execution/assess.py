@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rwmh_cli.analysis import batches, known, mixing
+from rwmh_cli.analysis import batches, coverage, known, mixing
 from rwmh_cli.analysis.diagnostics import Diagnostics, judged_columns
 from rwmh_cli.analysis.efficiency import Efficiency
 from rwmh_cli.analysis.missed_modes import ESS_OF_A_WITNESS, Whereabouts, began_low, left_behind
@@ -23,8 +23,11 @@ from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.estimates import Estimates, from_draws, from_sums
 from rwmh_cli.execution.plan import Group, Stop, kept_draws
 from rwmh_cli.execution.theory import thinly_covered
-from rwmh_cli.language.parameters import to_free_scale
+from rwmh_cli.language.parameters import log_jacobian, to_free_scale
 from rwmh_cli.moves.independent import FromAnywhere
+from rwmh_cli.moves.jump import Jump
+from rwmh_cli.moves.move import Cycle
+from rwmh_cli.search.result import Search
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.rounding import rounding_wall
 from rwmh_cli.targets.target import Target
@@ -49,6 +52,8 @@ class Sampled:
     transformed: bool
     exact_start: bool
     visits: Floats | None  # (visit, scale, chain, log-density and coordinates), the last where sampling began
+    search: Search | None
+    cycle: Cycle
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ class CellAssessment:
     whereabouts: Whereabouts
     needed_ess: int
     unseen: list[str]  # reported values that were constant, but would differ a little beyond the draws
+    mode_shares: Floats | None  # of the draws, where the search found several modes
 
     @property
     def least_ess(self) -> float:
@@ -74,7 +80,8 @@ class Assessment:
 
     def __init__(self, group: Group, sampled: Sampled) -> None:
         self._plan, self._target, self._sampler, self._sampled = group.plan, group.target, group.sampler, sampled
-        self.sums = sampled.sums
+        self.sums, self.search = sampled.sums, sampled.search
+        self.has_jumps = any(isinstance(move, Jump) for move in sampled.cycle)
         self.probes = 0  # calls of a Python target that these checks have made
         self.iterations = sampled.sums.steps + 1
         self.acceptance = batches.acceptance(sampled.sums)
@@ -136,7 +143,10 @@ class Assessment:
         needed = plan.min_ess if plan.stop is Stop.ESS else ESS_A_CHAIN * plan.chains
         whereabouts = self._whereabouts(cell)
         of_mixing = self._mixing(cell, estimates, needed, whereabouts)
-        failures = in_order([*of_mixing, *self._against_target(cell, estimates), self._thin_proposal(cell, estimates)])
+        of_search, mode_shares = self._against_search(cell, estimates, needed)
+        failures = in_order(
+            [*of_mixing, *of_search, *self._against_target(cell, estimates), self._thin_proposal(cell, estimates)]
+        )
 
         parameters = estimates.diagnostics[: target.dim]
         has_efficiency = not self.infinite_variance and all(has_mean(own.pareto_k) for own in parameters)
@@ -150,6 +160,7 @@ class Assessment:
             whereabouts,
             needed,
             self._unseen(estimates),
+            mode_shares,
         )
 
     def _estimates(self, cell: int) -> Estimates:
@@ -231,6 +242,33 @@ class Assessment:
                 if k < seen.shape[2]
             }
             yield worst_over(Check.ON_BOUND, shares, 0)
+
+    def _against_search(
+        self, cell: int, estimates: Estimates, needed: int
+    ) -> tuple[list[Failure | None], Floats | None]:
+        """With the draws' share of each mode."""
+        search, declared, dim = self.search, self._target.parameters, self._target.dim
+        if search is None:
+            return [], None
+        if search.is_improper:
+            return [Failure(Check.IMPROPER)], None
+        failures = [Failure(Check.SEARCH_UNFINISHED) if search.incomplete else None]
+        if (fit := search.fit) is None:
+            return failures, None
+        last = to_free_scale(declared, self._sampled.last[cell])
+        draws = (
+            last if estimates.draws is None else to_free_scale(declared, estimates.draws[..., :dim].reshape(-1, dim))
+        )
+        logp = self._sampled.logp[cell] + log_jacobian(declared, last)
+        if elsewhere := coverage.elsewhere_failure(fit, draws[:: -(-len(draws) // _DRAWS_PROBED)], logp):
+            return [*failures, elsewhere], None
+        if fit.modes.that_matter == 1:
+            return failures, None
+        if estimates.draws is None:
+            moments = np.array([(own.mean, own.sd, own.mcse_mean) for own in estimates.diagnostics[:dim]])
+            return [*failures, coverage.moments_failure(fit, *moments.T)], None
+        shares = coverage.shares_in(fit, draws.reshape(len(last), -1, dim))
+        return [*failures, coverage.shares_failure(fit, shares, needed)], shares.values
 
     def _thin_proposal(self, cell: int, estimates: Estimates) -> Failure | None:
         target, scale = self._target, float(self._sampled.scales[cell])

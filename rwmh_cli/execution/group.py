@@ -5,11 +5,13 @@ Between any two calls of `advance`, `state` is plain data that holds all that ha
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
+from rwmh_cli.compiler.algebra import split_constant
 from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.engine import Engine, Executor
 from rwmh_cli.engine.job import Record
@@ -17,17 +19,35 @@ from rwmh_cli.engine.streams import Purpose
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.assess import Assessment, Sampled
 from rwmh_cli.execution.draws import DrawSink
-from rwmh_cli.execution.plan import FIRST_CHECK, PREVIEW_PARAMETERS, PREVIEW_STATES, Group, Origin, Plan, kept_draws
-from rwmh_cli.execution.stopping import next_check
-from rwmh_cli.moves.move import leading
+from rwmh_cli.execution.plan import (
+    FIRST_CHECK,
+    PREVIEW_PARAMETERS,
+    PREVIEW_STATES,
+    Group,
+    Origin,
+    Plan,
+    Stage,
+    kept_draws,
+)
+from rwmh_cli.execution.stopping import is_hopeless, next_check
+from rwmh_cli.moves.move import Cycle, leading
 from rwmh_cli.moves.stepping import Stepping
+from rwmh_cli.search.climbing import MOST_CORRELATED
+from rwmh_cli.search.effort import MOST_DIMENSIONS
+from rwmh_cli.search.result import Search
+from rwmh_cli.search.stages import fit_around, search
+from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.warmup.burn_in import LONGEST, BurnIn
 from rwmh_cli.warmup.pilot import Pilot
+from rwmh_cli.warmup.schedule import cycle_for, jumps_lead
+from rwmh_cli.warmup.searching import Searcher, Searching
 from rwmh_cli.warmup.starts import StartError, start_chains
 from rwmh_cli.warmup.tuning import Tuning
 from rwmh_cli.warmup.visits import next_visit, with_visit
 
 _STAGE_NAMES = {Pilot: "pilot run", BurnIn: "warm-up", Tuning: "tuning"}
+# Iterations where jumps lead. Chains then start as good as settled, and a Python target's calls are dear.
+_SHORT_WARMUP, _SHORT_WARMUP_IN_PYTHON, _FIRST_CHECK_IN_PYTHON = 512, 96, 750
 
 
 @dataclass
@@ -35,11 +55,13 @@ class GroupState:
     chains: Chains
     exact_start: bool
     notes: list[str]
-    stage: Pilot | BurnIn | Tuning | None = None  # None once sampling has begun
+    stage: Searching | Pilot | BurnIn | Tuning | None = None  # None once sampling has begun
     scales: Floats = field(default_factory=lambda: np.ones(1))
     warmups: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     evaluations: Floats = field(default_factory=lambda: np.zeros(1))  # of the density before sampling, for each scale
     tuning_history: Floats | None = None
+    search: Search | None = None
+    restarted: bool = False  # from the search's points
     improper: bool = False
     visits: Floats | None = None  # None from an exact start
     settled: bool = True  # whether tuning found a stable shape
@@ -69,7 +91,13 @@ class GroupRun:
         state: GroupState | None,
     ) -> None:
         self.plan, self.group, self._open_sink = plan, group, open_sink
-        self.engine = _engine(plan, group, executor)
+        self._executor = executor
+        self._searcher: Searcher | None = None
+        self.engine = (
+            Engine(group.target, state.chains.cycle, state.chains, executor)
+            if state
+            else _engine(plan, group, executor)
+        )
         self._sink: DrawSink | None = None
         self._expected = 0
         self._assessment: Assessment | None = None
@@ -77,6 +105,9 @@ class GroupRun:
         if state is None and plan.has_pilot:
             self.state.chains.begin(plan.seed, Purpose.PILOT)
             self.state.stage = Pilot.begin(self.state.chains, plan.target_acc)
+        elif state is None and Stage.SEARCH in plan.stages and group.target.dim <= MOST_DIMENSIONS:
+            self.state.chains.begin(plan.seed, Purpose.WARMUP)
+            self.state.stage = Searching()
         elif state is None:
             self._begin_warmup(np.ones(1) if plan.tunes else np.array(plan.scales))
 
@@ -86,13 +117,20 @@ class GroupRun:
         return self.plan.iterations or self.state.goal
 
     @property
+    def evaluations(self) -> float:
+        """So far, over all scales."""
+        stage = self.state.stage
+        of_stage = stage.evaluations if isinstance(stage, Searching) else self.state.chains.evaluations_by_move().sum()
+        return float(self.state.evaluations.sum() + of_stage)
+
+    @property
     def origin(self) -> Origin:
-        return self.plan.origin(self.state.exact_start)
+        return Origin.SEARCH if self.state.restarted else self.plan.origin(self.state.exact_start)
 
     @property
     def thin(self) -> int:
         """The steps between kept draws."""
-        return self.plan.first_thin(self.group.target) << self.state.halvings
+        return self.plan.first_thin(self.group.target, self.engine.cycle) << self.state.halvings
 
     @property
     def _last_step_with_room(self) -> float:
@@ -114,6 +152,8 @@ class GroupRun:
         stage, steps = self.state.stage, self.state.chains.steps
         if stage is None:
             return "sampling", steps, self.iterations - 1
+        if isinstance(stage, Searching):
+            return f"searching, {stage.evaluations:,} evaluations", 0, 0
         return _STAGE_NAMES[type(stage)], steps, stage.planned
 
     @property
@@ -138,6 +178,8 @@ class GroupRun:
                 transformed=engine.transformed,
                 exact_start=state.exact_start,
                 visits=state.visits,
+                search=state.search,
+                cycle=chains.cycle,
             )
             self._assessment = Assessment(self.group, sampled)
         return self._assessment
@@ -152,6 +194,9 @@ class GroupRun:
                 state.draws, state.halvings = kept_draws(state.draws, 2), state.halvings + 1
             else:
                 self._sample()
+            return
+        if isinstance(stage, Searching):
+            self._search(stage)
             return
         due = math.inf if state.visits is None or isinstance(stage, Pilot) else next_visit(state.visits)
         stage.advance(self.engine, state.chains, due)
@@ -169,7 +214,52 @@ class GroupRun:
         else:
             self._end_warmup(stage)
 
-    def _begin_warmup(self, scales: Floats) -> None:
+    def _search(self, stage: Searching) -> None:
+        plan, state, target = self.plan, self.state, self.group.target
+        if self._searcher is None:
+            if stage.centres is None or stage.factor is None:
+                begin = partial(search, target, plan.given_starts(target), plan.scouts, plan.seed)
+            else:
+                begin = partial(fit_around, target, stage.centres, stage.factor, plan.seed)
+            self._searcher = Searcher(stage, begin)
+        if self._searcher.found is None:
+            self._searcher.advance(self.engine)
+        if (found := self._searcher.found) is None:
+            return
+        self._searcher, state.evaluations = None, state.evaluations + found.evaluations
+        if stage.centres is None:
+            state.search = found
+            self._act_on(found)
+        else:
+            state.search = _with_better_fit(state.search, found)
+            self._begin_sampling()
+
+    def _act_on(self, found: Search) -> None:
+        """With any moves but auto, the search serves only the verdict."""
+        state, fit = self.state, found.fit
+        if not self.group.sampler.is_auto or fit is None or found.is_improper:
+            self._begin_warmup(np.ones(1))
+            return
+        if jumps_lead(fit):
+            self._take_up_jumps()
+        # Where there is no mixture, a lone peak says nothing that the chains will not find.
+        if not state.exact_start and (fit.efficiency > 0 or found.optima > 1):
+            state.chains = self.engine.place(fit.starts[np.arange(self.plan.chains) % len(fit.starts)])
+            state.evaluations = state.evaluations + self.plan.chains
+            state.visits, state.restarted, state.notes = with_visit(None, self.engine, state.chains), True, []
+        self._begin_warmup(np.ones(1), fit.factor if jumps_lead(fit) else None)
+
+    def _take_up_jumps(self) -> None:
+        state, old = self.state, self.state.chains
+        cycle = auto_cycle(self.group, state.search)
+        if cycle != old.cycle:
+            state.chains = blank_chains(self.plan, self.group, cycle)
+            state.chains.go_to(old.points)
+            state.chains.tunings[0] = old.tunings[0]
+            self.engine = Engine(self.group.target, cycle, state.chains, self._executor)
+
+    def _begin_warmup(self, scales: Floats, factor: Floats | None = None) -> None:
+        """`factor` is that of the target's covariance, where a search has found it."""
         plan, state = self.plan, self.state
         state.scales, state.warmups = scales, np.zeros(len(scales), np.int64)
         if not (plan.tunes or plan.burns_in(state.exact_start)):
@@ -177,13 +267,17 @@ class GroupRun:
             return
         state.chains.begin(plan.seed, Purpose.WARMUP)
         if plan.tunes:
-            state.stage = Tuning.begin(self.engine, state.chains, plan.warmup, plan.target_acc)
+            length, noise_sd = plan.warmup, state.search.noise_sd if state.search else 0.0
+            if factor is not None:
+                length = length or (_SHORT_WARMUP_IN_PYTHON if self.engine.kernel.python else _SHORT_WARMUP)
+                state.goal = _FIRST_CHECK_IN_PYTHON if self.engine.kernel.python else FIRST_CHECK
+            state.stage = Tuning.begin(self.engine, state.chains, length, plan.target_acc, noise_sd, factor)
         else:
             state.chains["scale"] = scales[:, None]
             state.stage = BurnIn.begin(state.chains, plan.warmup)
 
     def _end_warmup(self, stage: BurnIn | Tuning) -> None:
-        state = self.state
+        state, learnt = self.state, self.state.factor  # before it is frozen
         if isinstance(stage, BurnIn):
             state.warmups = stage.lengths
             if self.plan.burns_in_until_settled and (stage.lengths == LONGEST).any():
@@ -195,12 +289,26 @@ class GroupRun:
             state.scales, state.improper = np.array([stage.freeze(state.chains)]), stage.improper
             state.warmups[:], state.settled = state.chains.steps, stage.settled
             state.tuning_history = stage.history
-        self._begin_sampling()
+        if state.visits is not None:
+            state.visits = with_visit(state.visits, self.engine, state.chains)
+        if isinstance(stage, Tuning) and stage.centres is not None and self._wants_another_fit():
+            state.stage = Searching(stage.centres, learnt)
+        else:
+            self._begin_sampling()
+
+    def _wants_another_fit(self) -> bool:
+        """Tuned chains may show a mixture its way where no scouts were sent, or where a funnel misled them."""
+        state, found = self.state, self.state.search or Search()
+        can_fit = (
+            self.group.sampler.is_auto and self.group.target.dim <= MOST_CORRELATED and self.engine.cycle[0].learns
+        )
+        has_several = found.fit is not None and found.fit.modes.that_matter > 1
+        return can_fit and not (state.improper or found.is_improper or has_several or jumps_lead(found.fit))
 
     def _begin_sampling(self) -> None:
+        if self.group.sampler.is_auto:
+            self._take_up_jumps()
         state, engine = self.state, self.engine
-        if state.visits is not None and state.stage is not None:
-            state.visits = with_visit(state.visits, engine, state.chains)
         state.stage = None
         state.chains["scale"] = state.scales[:, None]
         state.chains.begin(self.plan.seed, Purpose.SAMPLING)
@@ -219,7 +327,7 @@ class GroupRun:
             record = Record(state.preview, first_chain, engine.value_record[:PREVIEW_PARAMETERS], 0, 1)
         else:
             if self._expected != self.iterations:
-                sink.expect(self.plan.draws_at_most(self.group.target, self.iterations))
+                sink.expect(self.plan.draws_at_most(self.group.target, self.iterations, engine.cycle))
                 self._expected = self.iterations
             stop = int(min(stop, (state.draws + sink.most_at_once) * thin - 1, self._last_step_with_room))
             out, origin = sink.room(state.draws, stop // thin + 1 - state.draws)
@@ -236,7 +344,7 @@ class GroupRun:
         state, limit = self.state, self.plan.iteration_limit
         following = next_check(self.plan, self.group.target.dim, state.scales, self.assessment())
         state.converged = following is None and not state.improper and not self.assessment().rounding_wall
-        state.stopped = following is None or state.improper or state.goal >= limit
+        state.stopped = following is None or state.improper or state.goal >= limit or is_hopeless(self.assessment())
         if following and not state.stopped:
             state.goal = min(following, limit)
 
@@ -246,8 +354,22 @@ def check_starts(plan: Plan, executor: Executor) -> None:
     _start(plan, _engine(plan, plan.groups[0], executor))
 
 
-def blank_chains(plan: Plan, group: Group) -> Chains:
-    return Chains.blank(group.target, group.cycle, plan.scale_count, plan.chains, group.sampler.free_scale)
+def auto_cycle(group: Group, found: Search | None) -> Cycle:
+    density = group.target.log_density
+    constant = 0.0 if isinstance(density, PythonDensity) else split_constant(density)[1]
+    return cycle_for(group.cycle[0], found.fit if found and not found.is_improper else None, constant)
+
+
+def _with_better_fit(earlier: Search | None, later: Search) -> Search:
+    if earlier is None:
+        return later
+    is_better = later.fit is not None and (earlier.fit is None or later.fit.efficiency > earlier.fit.efficiency)
+    counts = {name: getattr(earlier, name) + getattr(later, name) for name in ("evaluations", "failures")}
+    return replace(earlier, fit=later.fit if is_better else earlier.fit, **counts)
+
+
+def blank_chains(plan: Plan, group: Group, cycle: Cycle = ()) -> Chains:
+    return Chains.blank(group.target, cycle or group.cycle, plan.scale_count, plan.chains, group.sampler.free_scale)
 
 
 def _engine(plan: Plan, group: Group, executor: Executor) -> Engine:

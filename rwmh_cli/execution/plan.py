@@ -42,6 +42,7 @@ _BYTES_A_ROW = {"csv": 14, "parquet": 2, "none": 0}  # for the counters and `acc
 class Stage(Enum):
     """What may come before sampling."""
 
+    SEARCH = auto()  # for modes
     PILOT = auto()  # finds a grid of scales
     BURN_IN = auto()  # at fixed scales
     TUNING = auto()  # of one scale and a shape
@@ -62,6 +63,7 @@ class Origin(StrEnum):
     EXACT = "exact"  # draws of the target
     RANDOM = "random"
     PILOT = "pilot"  # the end of a pilot run that began at random
+    SEARCH = "search"  # near draws of the target, from the mixture that the search fitted
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,7 @@ class Plan:
     start: Any = None  # as `given_starts` takes it
     start_place: str = ""  # what a message about a bad start begins with
     stages: tuple[Stage, ...] = ()
+    scouts: int | None = 0  # for the search; None leaves it to the target's cost
     warmup: int | None = 0  # None leaves its length to the stage
 
     traces: str = "csv"
@@ -262,13 +265,16 @@ class Plan:
             return max(_PRECISION_LIMIT_STEPS // self.chains, FIRST_CHECK)
         return self.iterations or _LIMIT_OVER_MIN_ESS * max(self.min_ess, FIRST_CHECK)
 
-    def first_thin(self, target: Target) -> int:
+    def first_thin(self, target: Target, cycle: Cycle = ()) -> int:
         """The spacing of kept draws when sampling begins.
 
         At best a random walk's autocorrelation time is three times the dimension, and draws a third of that time apart
-        keep 96% of the ESS. An iteration of several proposals goes as much further.
+        keep 96% of the ESS. An iteration of several proposals goes as much further, and where jumps lead, every
+        state counts. Until `moves: auto` has its `cycle`, that is allowed for.
         """
-        return self.thin or max(target.dim // proposals_in(self.samplers[0].cycle(target), target.dim), 1)
+        jumps_lead = cycle[0].every > 1 if cycle else self.samplers[0].is_auto
+        proposals = proposals_in(cycle or self.samplers[0].cycle(target), target.dim)
+        return self.thin or (1 if jumps_lead else max(int(target.dim / proposals), 1))
 
     def most_draws(self, target: Target) -> float:
         """How many draws a chain may keep. With `thin: auto`, every other one is dropped to stay within this."""
@@ -279,9 +285,9 @@ class Plan:
         affordable = _AUTO_TRACE_BYTES // (cells * row_bytes("csv", target))
         return max(max(affordable, _DRAWS_OVER_MIN_ESS * self.min_ess) // self.chains, _FEWEST_AUTO_DRAWS)
 
-    def draws_at_most(self, target: Target, iterations: int) -> int:
+    def draws_at_most(self, target: Target, iterations: int, cycle: Cycle = ()) -> int:
         """The most draws that a chain holds on its way to this length."""
-        return int(min(kept_draws(iterations, self.first_thin(target)), self.most_draws(target)))
+        return int(min(kept_draws(iterations, self.first_thin(target, cycle)), self.most_draws(target)))
 
 
 def make_plan(study: "Study") -> Plan:
@@ -306,6 +312,8 @@ def plan_from(config: dict[str, Any], **built: Any) -> Plan:
     stages: tuple[Stage, ...]
     if config["scales"] == "auto":
         stages, stop = (Stage.TUNING,), Stop.ESS
+        if _is_searched(config, built["targets"][0]):
+            stages = (Stage.SEARCH, *stages)
     elif config["scales"] == "wide":
         stages, stop = (Stage.PILOT, *burn_in), Stop.PRECISION
     else:
@@ -323,10 +331,16 @@ def plan_from(config: dict[str, Any], **built: Any) -> Plan:
         iterations=iterations,
         stop=stop,
         stages=stages,
+        scouts={"auto": None, "none": 0}.get(config["search"], config["search"]),
         warmup=warmup,
         thin=thin,
         figures=tuple(ending for ending in as_list(config["figures"]) if ending != "none"),
     )
+
+
+def _is_searched(config: dict[str, Any], target: Target) -> bool:
+    """Named targets and formulas have their known values to keep the verdict honest, so they are searched if asked."""
+    return config["search"] != "none" and (target.is_model or config["moves"] == "auto" or config["search"] != "auto")
 
 
 def as_list(entry: Any) -> list[Any]:

@@ -5,6 +5,7 @@ import math
 from rwmh_cli.analysis.best_scale import find_crossing
 from rwmh_cli.analysis.diagnostics import ROUGH_VARIANCE
 from rwmh_cli.analysis.tails import has_variance
+from rwmh_cli.analysis.verdict import Check
 from rwmh_cli.arrays import Floats
 from rwmh_cli.execution.assess import Assessment
 from rwmh_cli.execution.plan import FIRST_CHECK, Plan, Stop
@@ -41,6 +42,17 @@ def next_check(plan: Plan, dim: int, scales: Floats, assessment: Assessment) -> 
     return _rung_from(max(iterations + 1, iterations * min(_MARGIN * shortfall, _LONGEST_LEAP)))
 
 
+def is_hopeless(assessment: Assessment) -> bool:
+    """Whether no longer run could be ok: the search says so, or mixed chains have no way to a mode that they miss."""
+    if assessment.search is None:
+        return False
+    checks = {failure.check for failure in assessment.cells[0].failures}
+    if Check.IMPROPER in checks:
+        return True
+    lasting = {Check.SEARCH_UNFINISHED} if assessment.has_jumps else {Check.SEARCH_UNFINISHED, Check.MODE_MISSED}
+    return bool(checks) and checks <= lasting
+
+
 def _needs_a_closer_look(assessment: Assessment) -> bool:
     """A rare event or a long tail has a fine ESS well before it has been seen often enough to have a true MCSE."""
     cell = assessment.cells[0]
@@ -52,5 +64,5 @@ def _needs_a_closer_look(assessment: Assessment) -> bool:
 
 def _rung_from(iterations: float) -> int:
     """The first of 1000 times 1, 1.5, 2, 3, 4, 6, ... that is at least this."""
-    power = FIRST_CHECK * 2 ** math.floor(math.log2(iterations / FIRST_CHECK))
+    power = int(FIRST_CHECK * 2 ** math.floor(math.log2(iterations / FIRST_CHECK)))
     return next(rung for rung in (power, power * 3 // 2, 2 * power) if rung >= iterations)

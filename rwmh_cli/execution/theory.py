@@ -40,7 +40,7 @@ def exact_for(target: Target, sampler: Sampler, measured: "exact.Expectation | N
     """Stationary answers at any scale. Efficiency is that of `measured`, in one dimension, or else of a coordinate."""
     from rwmh_cli.exact import Rescaled, exact_chain
 
-    if measured and target.dim > 1:
+    if sampler.is_auto or (measured and target.dim > 1):
         return None
     if line := _line(target, sampler):
         answers = exact_chain(line.marginal, line.moves, measured)
@@ -53,6 +53,8 @@ def never_mixes(target: Target, sampler: Sampler, scale: float) -> bool:
     from rwmh_cli.exact import exact_chain
 
     marginal, moves = target.marginal(0), _exact_moves(target, sampler)
+    if sampler.is_auto:
+        return False
     return marginal is not None and moves is not None and exact_chain(marginal, moves).never_mixes(scale)
 
 

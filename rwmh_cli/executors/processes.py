@@ -36,7 +36,10 @@ class Processes(Remote, AbstractContextManager["Processes"]):
         return self._processes
 
     def run(self, jobs: list[Job]) -> None:
-        (super() if jobs[0].kernel.calls_python else self._threads).run(jobs)
+        if jobs[0].kernel.calls_python:
+            super().run(jobs)
+        else:
+            self._threads.run(jobs)
 
     def _map(self, function: Callable[[Any, Any], Any], shared: object, items: list[Any]) -> list[Any]:
         kind = type(shared)

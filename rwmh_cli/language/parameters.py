@@ -154,6 +154,15 @@ def to_own_units(declared: tuple[Parameter, ...], free: Floats) -> Floats:
     return points
 
 
+def log_jacobian(declared: tuple[Parameter, ...], free: Floats) -> Floats:
+    """Of `to_own_units`, for each point."""
+    points, logs = to_own_units(declared, free), np.zeros(len(free))
+    for parameter in declared:
+        for position in parameter.positions if parameter.constrained else ():
+            logs += constrain(free[:, position], *parameter.bounds_at(position, points))[1]
+    return logs
+
+
 def to_free_scale(declared: tuple[Parameter, ...], points: Floats) -> Floats:
     """Infinite for a point on a bound, and NaN beyond it."""
     free = points.copy()

@@ -18,7 +18,9 @@ from rwmh_cli.moves.stepping import NORMAL_STEPS, draw_log_uniforms
 from rwmh_cli.search.mixture import DEGREES, TWIN_DEGREES, TWIN_SHARE, Mixture
 
 _LOG_UNIFORM, _CHOICE, _RADIUS, _LOG_Q, _POINT = range(5)  # rows of the noise
-_IS_KNOWN, _KNOWN_LOG_Q, _KNOWN_POINT = range(3)  # rows of the state: the last point whose log q was worked out
+# Rows of the state: the bridge's two sums, each with its squares, and the last point whose log q was worked out.
+_OF_PROPOSALS, _OF_STATES, _IS_KNOWN, _KNOWN_LOG_Q, _KNOWN_POINT = 0, 2, 4, 5, 6
+_FLOOR, _LOG_GUESS, _COMPONENTS = range(3)  # rows of the tuning
 _UNIFORMS_A_RADIUS = 1 + DEGREES // 2
 
 
@@ -34,17 +36,23 @@ class _Component(NamedTuple):
 
 @dataclass(frozen=True)
 class Jump(Move):
-    """The mixture is data, so that another one compiles nothing."""
+    """The mixture is data, so that another one compiles nothing.
+
+    A jump neither reaches nor leaves a point where the mixture's log-density is under `floor`. That is for a walk.
+    """
 
     name = "jump"
     mixture: Mixture | None = field(default=None, compare=False)
+    floor: float = field(default=-math.inf, compare=False)
+    log_guess: float = field(default=0.0, compare=False)  # of the integral of the density, as the chains have that
 
     def given_tuning(self) -> Floats | None:
         if (mixture := self.mixture) is None:
             return None
         matrices = (own.reshape(len(mixture), -1) for own in (mixture.factors, mixture.inverse_factors))
         weights_before = np.cumsum(mixture.weights) - mixture.weights
-        return np.column_stack([weights_before, mixture.log_constants, mixture.means, *matrices])
+        components = np.column_stack([weights_before, mixture.log_constants, mixture.means, *matrices])
+        return np.append([self.floor, self.log_guess], components)
 
     @property
     def takes_scale(self) -> bool:
@@ -80,11 +88,30 @@ class Jump(Move):
             own.state[_KNOWN_LOG_Q] = _log_q(lambda k: here + k, chain.dim, own.tuning, own.tuning_size)
 
         at_x, at_y = own.state[_KNOWN_LOG_Q], own.noise(_LOG_Q)
-        accept = chain.evaluate() + at_x > chain.logp + at_y + own.noise(_LOG_UNIFORM)
+        floor, log_guess = own.tuning[_FLOOR], own.tuning[_LOG_GUESS]
+        weight_of_x = where(at_x >= floor, chain.logp - at_x - log_guess, math.inf)
+        weight_of_y = chain.evaluate(wanted=at_y >= floor) - at_y - log_guess
+        _add_logistic(own.state + _OF_PROPOSALS, where(weight_of_y == weight_of_y, weight_of_y, -math.inf))
+        _add_logistic(own.state + _OF_STATES, -weight_of_x)
+        accept = weight_of_y > weight_of_x + own.noise(_LOG_UNIFORM)
         chain.go_there(accept)
         own.state[_IS_KNOWN], own.state[_KNOWN_LOG_Q] = 1.0, where(accept, at_y, at_x)
         for k in loop(0, chain.dim):
             known[k] = here[k]
+
+    def log_integral(self, state: Floats, steps: int, ess: float) -> tuple[float, float]:
+        """By bridge sampling (Meng and Wong 1996), with its standard error, from the chains' (chain, row) state.
+
+        With w = p / (q times the guess), the mean of w / (1 + w) under q over that of 1 / (1 + w) under p is the
+        integral over the guess. Both terms are bounded, so however poor the mixture, the estimate has a variance.
+        """
+        count = len(state) * (steps // self.every)
+        means, squares = (state[:, [_OF_PROPOSALS + k, _OF_STATES + k]].sum(axis=0) / count for k in (0, 1))
+        if not (means > 0).all():
+            return math.nan, math.nan
+        errors = np.sqrt(np.maximum(squares / means**2 - 1, 0) / [count, min(ess, count)])
+        # They are added whole, since an accepted proposal is in both means and pulls them apart.
+        return self.log_guess + math.log(means[0] / means[1]), float(errors.sum())
 
     def describe(self, dims: Sequence[int], tuned: bool) -> str:
         return (
@@ -94,10 +121,16 @@ class Jump(Move):
         )
 
 
+def _add_logistic(sums: Rows, logit: Lanes) -> None:
+    value = 1.0 / (1.0 + exp(-logit))
+    sums[0] += value
+    sums[1] = fma(value, value, sums[1])
+
+
 def _components(dim: Count, tuning: Rows, size: Count) -> Iterator[_Component]:
     stride = 3 + dim + 2 * dim * dim
     for index in loop(0, size // stride):
-        own = tuning + index * stride
+        own = tuning + (_COMPONENTS + index * stride)
         yield _Component(own[0], (own[1], own[2]), own + 3, own + (3 + dim), own + (3 + dim + dim * dim))
 
 

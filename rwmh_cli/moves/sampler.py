@@ -28,7 +28,7 @@ from rwmh_cli.readers.covariance import Covariance, read_covariance
 from rwmh_cli.targets.formula import formula_target
 from rwmh_cli.targets.target import Target
 
-STEPPING = ("walk", "coordinate", "delayed")  # the moves that take their steps from `proposal`
+STEPPING = ("walk", "coordinate", "delayed", "auto")  # the moves that take their steps from `proposal`
 _IN_OWN_UNITS = ("independent", "python")  # the moves that know nothing of the free scale
 MOVE_MEANINGS = {
     "walk": "one joint random-walk step",
@@ -36,6 +36,7 @@ MOVE_MEANINGS = {
     "delayed": "a walk step and, if it is rejected, a second try at shrink (0.2) times the scale",
     "independent": "a proposal from a named distribution, whatever the state: {independent: {name: cauchy}}",
     "python": "your own proposal: {python: kernel.py:propose}",
+    "auto": "a walk, and jumps from a mixture that is fitted to the target; the default for your own posterior",
 }
 MOVES = tuple(MOVE_MEANINGS)
 _TEST_POINTS = np.array([1e-6, 1e-3, 0.02, 0.1, 0.2, 0.3, 0.4, 0.45])  # probabilities, for a test of symmetry
@@ -79,10 +80,17 @@ class Sampler:
         """What a step does at a bound."""
         if self.given_bounds or self.in_own_units:
             return self.given_bounds or "reject"
+        if self.is_auto:
+            return "transform"
         # An earlier run's covariance is on the scale that it moved on.
         if self.covariance and self.covariance.transforms:
             return "reject" if set(self.covariance.transforms) == {"identity"} else "transform"
         return "transform" if self.tuned else "reject"
+
+    @property
+    def is_auto(self) -> bool:
+        """Then `cycle` has only the walk, to which warm-up may add jumps."""
+        return self.names == ("auto",)
 
     @property
     def is_plain_walk(self) -> bool:

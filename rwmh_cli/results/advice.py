@@ -21,12 +21,15 @@ class Options:
     warmup: str = "Discard more of the start"  # how to leave the start behind
     better: str = ""  # a sentence that points to the curve's best cell
     moves: tuple[str, ...] = ("walk",)
+    has_jumps: bool = False
 
 
 def reasons(failures: tuple[Failure, ...], whereabouts: Whereabouts, names: tuple[str, ...]) -> str:
     """The first causes or, where the run is only too short, every threshold that it missed."""
     causes = [failure for failure in failures if not is_trusted([failure])]
     checks = {failure.check for failure in failures}
+    if Check.IMPROPER in checks:
+        return reason(failures[0])  # whatever else failed is a symptom
     if Check.WALK_IN in checks:
         causes = [failure for failure in causes if failure.check is not Check.MOMENTS]  # the same stretch
     sentences = [reason(failure) for failure in causes[:_MOST_CAUSES] or failures]
@@ -45,6 +48,17 @@ def reason(failure: Failure) -> str:
             return (
                 f"{100 * value:.2g}% of the draws of {names[0]} crowd a bound{others}. Some of the mass lies closer "
                 "to a bound than a float can tell, and is missed."
+            )
+        case Check.SEARCH_UNFINISHED:
+            return "The search was still finding modes when it reached its limit, so there may be others."
+        case Check.MODE_MISSED if names:
+            return f"The mode at {detail} has about {limit:.1%} of the mass, and {value:.1%} of the draws."
+        case Check.MODE_MISSED:
+            return "The means and sds do not show that the chains visit every mode in its right proportion."
+        case Check.MODE_CROSSINGS:
+            return (
+                f"The chains enter and leave the mode at {detail} too seldom to weigh it: the ESS of its share is "
+                f"{_below(value)}, under {limit:,.0f}."
             )
         case Check.THIN_PROPOSAL:
             return (
@@ -161,6 +175,17 @@ def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshap
 def _cure_for_cause(check: Check, options: Options) -> str:
     if check in (Check.FILE, Check.ROUNDING):
         return ""  # their own sentences have it
+    if check is Check.IMPROPER:
+        return "Give those parameters proper priors, or bounds."
+    if check is Check.SEARCH_UNFINISHED:
+        return (
+            "Narrow the bounds or the priors, use ordered for parameters that can swap, or set search to more scouts."
+        )
+    if check in (Check.MODE_MISSED, Check.MODE_CROSSINGS):
+        cure = options.longer if options.has_jumps else "use moves: auto, which jumps between modes"
+        if options.moves == ("auto",) and not options.has_jumps:
+            return "No mixture could be fitted for jumps between the modes. Sample each apart, by bounds or priors."
+        return f"Rule out any mode that cannot be right, with bounds or priors, or {cure}."
     if check is Check.ON_BOUND:
         return "Make its log or logit the parameter, or soften the prior."
     if check is Check.WALK_IN:

@@ -7,11 +7,12 @@ from rwmh_cli.analysis.tails import NO_MEAN, NO_VARIANCE, has_mean, has_variance
 from rwmh_cli.analysis.verdict import ESS_A_CHAIN
 from rwmh_cli.config.axes import is_of_target
 from rwmh_cli.execution.plan import Stop, kept_draws
-from rwmh_cli.execution.stopping import SCALE_PRECISION
+from rwmh_cli.execution.stopping import SCALE_PRECISION, is_hopeless
 from rwmh_cli.execution.theory import coverage_of
 from rwmh_cli.moves.move import proposals_in
 from rwmh_cli.results.curve import Curve
 from rwmh_cli.results.expected import expectation_cautions
+from rwmh_cli.results.modes import search_cautions
 from rwmh_cli.results.wording import listed, place_name
 
 _RULE_OF_THREE = 3  # none in n independent trials puts a probability under 3 / n, with 95% confidence
@@ -24,7 +25,7 @@ def warnings(curves: list[Curve]) -> list[str]:
         _of_ending,
         _of_sampling,
         _of_coverage,
-        lambda curve: _on_target(curve, [*_of_estimates(curve), *expectation_cautions(curve)]),
+        lambda curve: _on_target(curve, [*search_cautions(curve), *_of_estimates(curve), *expectation_cautions(curve)]),
     )
     return list(dict.fromkeys(sentence for curve in curves for part in parts for sentence in part(curve)))
 
@@ -53,6 +54,8 @@ def _of_ending(curve: Curve) -> Iterator[str]:
         cure = "Give every parameter a prior or bounds." if plan.is_model else _FORGOTTEN_LOG
         ran_off = "The chains ran off without limit in warm-up, so the target may be improper and the results mean"
         yield from _on_target(curve, [f"{ran_off} nothing. {cure}"])
+    elif plan.open_ended and not state.converged and state.search and is_hopeless(run.assessment()):
+        yield f"With {curve.name}, the run stopped early, since no length would make its verdict ok."
     elif plan.open_ended and not state.converged and run.iterations >= plan.iteration_limit:
         aim = f"the scale was known to {SCALE_PRECISION:.1%}" if plan.stop is Stop.PRECISION else "the verdict was ok"
         sentence = f"With {curve.name}, the run stopped at its limit of {run.iterations:,} iterations before {aim}."
@@ -66,7 +69,7 @@ def _of_ending(curve: Curve) -> Iterator[str]:
 def _of_sampling(curve: Curve) -> Iterator[str]:
     run, sums = curve.run, curve.run.assessment().sums
     if invalid := int(sums.invalid.sum()):
-        percent = 100 * invalid / (sums.invalid.size * sums.steps * proposals_in(run.group.cycle, run.group.target.dim))
+        percent = 100 * invalid / (sums.invalid.size * sums.steps * proposals_in(run.engine.cycle, run.engine.dim))
         yield (
             f"With {curve.name}, {invalid:,} proposals ({float(f'{percent:.2g}'):g}%) had a NaN log-density and were "
             "rejected. If they lie outside the target's support, give its bounds as lower and upper."

@@ -15,6 +15,7 @@ from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.execution.plan import Plan
 from rwmh_cli.execution.theory import never_mixes
 from rwmh_cli.results.cell import Cell
+from rwmh_cli.results.evidence import Evidence, evidence_of
 from rwmh_cli.results.expected import expected_rows
 from rwmh_cli.results.judgement import Judgement
 from rwmh_cli.results.wording import cell_name, steps_name
@@ -55,6 +56,11 @@ class Curve:
         if not (self.cells[0].has_plain_steps and group.sampler.takes_steps):
             return False  # an independent proposal's tails depend on its scale, so each cell is judged by itself
         return never_mixes(group.target, group.sampler, float(self.run.state.scales.max()) or 1.0)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Only a tuned curve has any, and that is one cell."""
+        return evidence_of(self.run, self.judgements[0])
 
     @cached_property
     def expected(self) -> list[list[Row]]:

@@ -11,6 +11,7 @@ from rwmh_cli.results.advice import Options, cure, reason, reasons
 from rwmh_cli.results.comparisons import Point, compare_cells, compare_peaks
 from rwmh_cli.results.curve import Curve
 from rwmh_cli.results.expected import coverage_findings
+from rwmh_cli.results.modes import search_findings, with_places
 from rwmh_cli.results.settling import burn_in_needed
 from rwmh_cli.results.wording import listed, place_name, span, varied_axes
 
@@ -33,10 +34,18 @@ def findings(curves: list[Curve]) -> list[str]:
         *_untrusted(long_grids),
         *_missed_optima(curves),
         *coverage_findings(curves),
+        *_of_searches(curves),
         *_advice(curves, is_long),
         *burn_in_needed(curves),
         *_start(curves),
     ]
+
+
+def _of_searches(curves: list[Curve]) -> Iterator[str]:
+    searched = [curve for curve in curves if curve.run.state.search]
+    for curve in searched[:_MOST_EXPLAINED]:
+        for sentence in filter(None, [*search_findings(curve), curve.evidence.sentence]):
+            yield f"With {curve.name}: {sentence}" if len(curves) > 1 else sentence
 
 
 def _untrusted(curves: list[Curve]) -> Iterator[str]:
@@ -128,7 +137,8 @@ def _advice(curves: list[Curve], is_long: bool) -> Iterator[str]:
     points_by_cure: dict[tuple[str, str], list[Point]] = {}
     for curve in curves:
         long_grid = is_long and curve.tuning is not None
-        if curve.run.state.improper or (long_grid and curve.run.assessment().infinite_variance):
+        ran_off = curve.run.state.improper and not curve.judgements[0].failed(Check.IMPROPER)
+        if ran_off or (long_grid and curve.run.assessment().infinite_variance):
             continue  # a warning says more
         points = [Point(curve, cell.position) for cell in curve.cells]
         for point in [_standing_for(points)] if long_grid else points:
@@ -161,6 +171,8 @@ def _explained(point: Point, named: bool) -> str:
     own = point.judgement
     # Where the scale is plainly to blame, one missed threshold says enough.
     failures = own.failures[:1] if own.trusted and own.verdict != "too short" else own.failures
+    run = point.curve.run
+    failures = tuple(with_places(failure, run.state.search, run.group.target) for failure in failures)
     text = reasons(failures, own.assessed.whereabouts, point.curve.cells[0].names)
     return f"At {point.name}: {text}" if named else text
 
@@ -181,6 +193,7 @@ def _options(point: Point) -> Options:
         warmup=f"Set warmup: {warmup}" if run.plan.warmup is None else "Raise warmup, or leave it out",
         better=_better_scale(curve),
         moves=run.group.sampler.names,
+        has_jumps=run.assessment().has_jumps,
     )
 
 
@@ -223,7 +236,8 @@ def _of_tuning(curves: list[Curve]) -> str:
     lengths = span(cell.warmup for cell in cells)
     if not any(move.takes_scale for curve in curves for move in curve.run.group.cycle):
         return f"An independent proposal is not tuned. Warm-up discarded {lengths} steps a chain."
-    sentence = f"The proposal was tuned{found} in {lengths} warm-up steps a chain, and then frozen."
+    subject = "walk" if any(curve.run.assessment().has_jumps for curve in curves) else "proposal"
+    sentence = f"The {subject} was tuned{found} in {lengths} warm-up steps a chain, and then frozen."
     if not plain and len(cells) > 1:
         sentence += " Its scale multiplies the shape in proposal.json."
     if plain and any(curve.run.plan.target_acc for curve in curves):

@@ -13,6 +13,7 @@ from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.execution.plan import Plan
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.wording import cell_name, rough
+from rwmh_cli.warmup.tuning import noisy_acceptance
 
 _ERROR_WITHOUT_DRAWS = 3  # times a normal's, for a variance whose tails were not seen
 _PLAINLY_LONGER = 3  # times the squared jump
@@ -95,10 +96,12 @@ def _judgement(run: GroupRun, group: list[Cell], cell: Cell, failures: dict[Cell
     step_fault, misshapen = None, bool(assessed.misshapen) or Check.STICKY_TAIL in checks
     sampler = run.group.sampler
     rate = cell.acceptance / min(move.highest_acceptance(cell.dim) for move in run.group.cycle)
+    if run.state.search and run.state.search.noise_sd:
+        rate /= noisy_acceptance(1.0, run.state.search.noise_sd)
     if run.plan.tunes and Check.DISAGREEMENT in checks and assessed.whereabouts.are_apart:
         misshapen = False  # no one proposal suits separate modes, and tuning is not to blame for that
-    elif set(sampler.names) == {"independent"}:
-        pass  # it takes no steps, large or small
+    elif set(sampler.names) == {"independent"} or run.assessment().has_jumps:
+        pass  # its acceptance says nothing of the size of a step
     elif rate > HIGH_ACCEPTANCE and _crawls(run, cell):
         step_fault = "steps too small"
     elif own and rate < LOW_ACCEPTANCE and _smaller_is_better(run, group, cell, failures):

@@ -149,7 +149,7 @@ def _evaluations_an_iteration(run: GroupRun) -> list[float]:
     """For each scale. A proposal that is out of bounds counts too, or steps that waste many would seem cheap."""
     chains, dim = run.state.chains, run.group.target.dim
     proposals = proposals_in(chains.cycle, dim)
-    if sum(move.most_evaluations(dim) for move in chains.cycle) == proposals or not chains.steps:
+    if sum(move.most_evaluations(dim) / move.every for move in chains.cycle) == proposals or not chains.steps:
         return [float(proposals)] * len(run.state.scales)
     measured = chains.evaluations_by_move().sum(axis=1) / (run.plan.chains * chains.steps)
     return measured.clip(min=proposals).tolist()

@@ -16,6 +16,7 @@ from rwmh_cli.results import cautions, findings
 from rwmh_cli.results.cell import Cell
 from rwmh_cli.results.curve import Curve, Row
 from rwmh_cli.results.judgement import judge
+from rwmh_cli.results.modes import mode_rows
 from rwmh_cli.results.outcome import FramesOnDemand, Tables
 from rwmh_cli.results.settling import convergence_rows, warmup_rows
 
@@ -53,6 +54,8 @@ def _summary_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
             "trusted": judgement.trusted,
             "efficiency_se": judgement.assessed.efficiency_error,
             "evaluations": round(evaluations[cell.position]),
+            "log_evidence": curve.evidence.value,
+            "log_evidence_se": curve.evidence.error,
         }
         yield cell.key, row
 
@@ -89,7 +92,8 @@ TABLES = {
     "summary": Table(
         _OF_A_CELL,
         "chains:int iterations:int acceptance acceptance_se esjd efficiency ess rhat verdict:text "
-        "exact_acceptance exact_esjd exact_efficiency trace:text trusted:bool efficiency_se evaluations:int",
+        "exact_acceptance exact_esjd exact_efficiency trace:text trusted:bool "
+        "efficiency_se evaluations:int log_evidence log_evidence_se",
         _summary_rows,
     ),
     "estimates": Table(_OF_A_CELL, f"parameter:text {_ESTIMATES}", _estimates_rows),
@@ -103,6 +107,7 @@ TABLES = {
         _OF_A_CELL, "name:text estimate mcse efficiency exact exact_efficiency bias rmse coverage", _expectations_rows
     ),
     "moves": Table(_OF_A_CELL, "move:text parameters:text acceptance evaluations:int", _moves_rows),
+    "modes": Table(_OF_A_CELL, "mode:int weight logp", mode_rows),
     "convergence": Table(_OF_A_CELL, "iteration:int rhat exact_distance", convergence_rows),
     "warmup": Table(_OF_A_CELL, "iteration:int step_size acceptance", warmup_rows),
 }

@@ -1,7 +1,7 @@
 """The search never evaluates a density itself. It yields batches of points, and is sent their log-densities."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TypeVar
 
@@ -21,17 +21,17 @@ _FIRST_KEY = 100  # clear of the keys of the chains' streams
 class Stream(IntEnum):
     SEARCH = _FIRST_KEY
     REFIT = _FIRST_KEY + 1
-    EVIDENCE = _FIRST_KEY + 2
 
 
-def random_numbers(seed: int, stream: Stream, turn: int = 0) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, turn)))
+def random_numbers(seed: int, stream: Stream) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream,)))
 
 
 @dataclass
 class Tally:
     evaluations: int = 0
     failures: int = 0  # answers of NaN or +inf
+    failed: list[Floats] = field(default_factory=list)  # the points that gave them
 
 
 def densities_at(points: Floats) -> Asking[Floats]:
@@ -63,4 +63,6 @@ def tallied(work: Asking[T], tally: Tally) -> Asking[T]:
         failed = ~(values < np.inf)
         values[failed] = -np.inf
         tally.evaluations += len(asked)
-        tally.failures += int(failed.sum())
+        if failed.any():
+            tally.failures += int(failed.sum())
+            tally.failed.append(points[failed])

@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
+from rwmh_cli.language.parameters import Parameter, transforms_of
 from rwmh_cli.search.batches import Asking, Flags, densities_at
 
 MOST_CORRELATED = 50  # dimensions; in more, the dim² / 2 cross differences cost too much, and frames stay diagonal
@@ -59,7 +60,7 @@ class Scouts:
 
 
 def scouts_at(points: Floats, logp: Floats, frames: Floats) -> Scouts:
-    sizes = np.linalg.qr(frames, mode="r").diagonal(axis1=1, axis2=2)
+    sizes = np.asarray(np.linalg.qr(frames, mode="r")).diagonal(axis1=1, axis2=2)
     count = len(points)
     unset = np.zeros(count, bool)
     volumes = np.log(abs(sizes)).sum(axis=1)
@@ -71,6 +72,10 @@ def scouts_at(points: Floats, logp: Floats, frames: Floats) -> Scouts:
 def evaluations_a_step(directions: int) -> int:
     crosses = directions * (directions - 1) // 2 if directions <= MOST_CORRELATED else 0
     return 2 * directions + crosses + len(_STEP_LENGTHS)
+
+
+def logarithmic_in(declared: tuple[Parameter, ...]) -> Flags:
+    return np.array(transforms_of(declared, free_scale=True)) != "identity"
 
 
 @dataclass(frozen=True)

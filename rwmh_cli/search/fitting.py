@@ -79,7 +79,7 @@ def with_components_at(mixture: Mixture, candidates: Floats, count: int) -> Mixt
     The candidates are points where the mixture is thin, as in Raftery and Bao (2010).
     """
     parents = mixture.likeliest_components(candidates)
-    left, chosen = np.arange(len(candidates)), []
+    left, chosen = np.arange(len(candidates)), list[int]()
     while len(left) and len(chosen) < count:
         chosen.append(left[0])
         white = (candidates[left] - candidates[left[0]]) @ mixture.inverse_factors[parents[left[0]]].T

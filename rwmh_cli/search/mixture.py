@@ -42,11 +42,6 @@ class Mixture:
         return np.log(self.factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
 
     @property
-    def covariances(self) -> Floats:
-        """Of the normal distributions with the same factors."""
-        return self.factors @ self.factors.swapaxes(1, 2)
-
-    @property
     def log_constants(self) -> Floats:
         """(component, itself or its twin): their parts of the log-density at their mean."""
         kinds = ((DEGREES, 1 - TWIN_SHARE), (TWIN_DEGREES, TWIN_SHARE))
@@ -108,7 +103,7 @@ def log_sum(terms: Floats) -> Floats:
 
 def triangular(frames: Floats) -> Floats:
     """The Cholesky factors of frame @ frame.T, without forming that, which would square its condition number."""
-    factors = np.linalg.qr(frames.swapaxes(1, 2), mode="r").swapaxes(1, 2)
+    factors = np.asarray(np.linalg.qr(frames.swapaxes(1, 2), mode="r")).swapaxes(1, 2)
     diagonal = factors.diagonal(axis1=1, axis2=2)
     factors = factors * np.where(diagonal < 0, -1.0, 1.0)[:, None]
     # A frame that has collapsed still needs a density.

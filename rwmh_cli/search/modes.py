@@ -1,7 +1,5 @@
 """Groups a fitted mixture's components into modes, weighs those, and picks starts in them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
@@ -11,24 +9,9 @@ from rwmh_cli.search.importance import Sample
 from rwmh_cli.search.mixture import Mixture, log_sum
 from rwmh_cli.search.peaks import summits
 
-NEGLIGIBLE = 1e-3  # a mode's weight; a run of the usual length could not measure less
-
 _MINGLED = 0.1  # of a mode's mass; between equal normal modes with the shallowest valley, it is 0.02
 _STARTS = 64
 _WORTH_A_START = 0.02
-
-
-@dataclass(frozen=True)
-class Mode:
-    location: Floats  # the highest point that was seen in it
-    log_density: float
-    covariance: Floats
-    weight: float
-    weight_se: float  # infinite where the weight is only Laplace's approximation
-
-    @property
-    def negligible(self) -> bool:
-        return self.weight < NEGLIGIBLE
 
 
 def group_components(
@@ -74,15 +57,16 @@ def _absorbing_modes(mixture: Mixture, labels: Ints, sample: Sample) -> Ints:
     return absorbing
 
 
-def covariance_of(mixture: Mixture) -> Floats:
-    gaps = mixture.means - mixture.weights @ mixture.means
-    return np.tensordot(mixture.weights, mixture.covariances, 1) + (gaps.T * mixture.weights) @ gaps
+def frame_of(mixture: Mixture) -> Floats:
+    """Times its transpose, it is the mixture's covariance, which would itself lose the digits of a thin ridge."""
+    roots, gaps = np.sqrt(mixture.weights), mixture.means - mixture.weights @ mixture.means
+    return np.hstack([*(mixture.factors * roots[:, None, None]), gaps.T * roots])
 
 
 def weigh(sample: Sample, members: Ints, count: int) -> tuple[Floats, Floats]:
     """The modes' shares of an importance sample, and their standard errors (Owen 2013, section 9.2)."""
     weights = sample.weights
-    shares, squares = np.bincount(members, weights, count), np.bincount(members, weights**2, count)
+    shares, squares = np.bincount(members, weights, count).astype(float), np.bincount(members, weights**2, count)
     return shares, np.sqrt(squares * (1 - shares) ** 2 + np.maximum(squares.sum() - squares, 0.0) * shares**2)
 
 

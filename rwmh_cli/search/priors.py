@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.compiler.graph import READING_PARAMETERS, Expr, evaluate, positions_read
+from rwmh_cli.compiler.graph import Expr, evaluate
 from rwmh_cli.language.parameters import to_free_scale, to_own_units
 from rwmh_cli.search.batches import Flags
 from rwmh_cli.targets.factor import Factor
+from rwmh_cli.targets.prior_constant import scored_positions
 from rwmh_cli.targets.target import Target
 
 _TRIES = 4  # at a draw within the bounds
@@ -39,9 +40,8 @@ def _positive(shape: Floats) -> Floats:
 def prior_lines(target: Target) -> Iterator[tuple[Factor, Ints]]:
     """The lines `parameter ~ distribution(...)`, each with the position of each row's parameter."""
     for factor in target.factors:
-        reads_parameter = isinstance(factor.variate, Expr) and factor.variate.op in READING_PARAMETERS
-        if factor.is_prior and reads_parameter and factor.distribution in _SAMPLERS:
-            yield factor, np.broadcast_to(positions_read(factor.variate), factor.rows)
+        if (positions := scored_positions(factor)) is not None:
+            yield factor, positions
 
 
 def has_prior_line(target: Target) -> Flags:

@@ -1,28 +1,49 @@
-"""What a search found. It is plain data, on the free scale."""
+"""What a search found. It is plain data, and on the free scale unless it says otherwise."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.search.importance import Jumps
 from rwmh_cli.search.mixture import Mixture
-from rwmh_cli.search.modes import Mode
 from rwmh_cli.search.runaways import Runaway
+
+NEGLIGIBLE = 1e-3  # a mode's weight; a run of the usual length could not measure less
+_OUT_OF_REACH = 50.0  # a runaway this far below the peak holds no mass within 1e20 times the posterior's size
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """The heaviest first, along each array's first axis."""
+
+    points: Floats  # the highest that was seen in each
+    logp: Floats
+    sds: Floats
+    weights: Floats
+    errors: Floats  # of the weights; infinite where those are only Laplace's approximation
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def that_matter(self) -> int:
+        """How many, from the first."""
+        return int((self.weights >= NEGLIGIBLE).sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    modes: tuple[Mode, ...]  # the heaviest first
+    modes: Modes
     mixture: Mixture
     component_modes: Ints  # each component's place in `modes`
-    jumps: Jumps | None  # None in too many dimensions for any mixture to fit
+    efficiency: float  # effective draws for each jump; 0 in too many dimensions for any mixture to fit
+    floor: float  # of the mixture's log-density, below which the target has next to no mass
+    log_integral: float
+    log_integral_se: float  # NaN where the weights' tail is too heavy for one
+    factor: Floats  # of the heaviest mode's covariance, for a random walk
     starts: Floats  # (count, dim), all of finite density; any first few are spread over the modes
-
-    @property
-    def covariance(self) -> Floats:
-        """For a random walk."""
-        return self.modes[0].covariance
+    mean: Floats  # these two are in the parameters' own units
+    sd: Floats
 
     def assign(self, points: Floats) -> Ints:
         """The place in `modes` of each of (..., dim) points."""
@@ -34,12 +55,15 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    fit: Fit | None = None  # None if no scout was sent, the density was nowhere finite, or every scout ran away
+    fit: Fit | None = None  # None if the density was nowhere finite, or every scout ran away
     runaway: Runaway | None = None
     incomplete: bool = False  # it was still finding optima that matter at its limit, or found more than it can hold
     noise_sd: float = 0.0  # of the log-density at the heaviest peak
     scouts: int = 0
     optima: int = 0  # of any weight
     evaluations: int = 0
-    failures: int = 0  # answers of NaN or +inf
-    decades: float = 0.0  # unbounded parameters were tried at sizes up to 10 to this power
+    failures: int = 0  # answers of NaN or +inf, and points at which Python code raised
+
+    @property
+    def is_improper(self) -> bool:
+        return self.runaway is not None and self.runaway.depth < _OUT_OF_REACH

@@ -34,8 +34,8 @@ _STEPS_A_STAGE = 12
 
 @dataclass(frozen=True)
 class Runaway:
-    rising: tuple[str, ...]  # the parameters that grow without end, or close in on their upper bound
-    falling: tuple[str, ...]
+    rising: list[str]  # the parameters that grow without end, or close in on their upper bound
+    falling: list[str]
     depth: float  # of the density where the march began, below the best peak; at hundreds, no chain would get there
 
 
@@ -121,7 +121,7 @@ def _march(
     is_log = terrain.logarithmic[coordinate]
     frames = np.delete(terrain.first_frames(start[None]), coordinate, axis=2)
     steps = _STEPS_A_STAGE if len(start) <= MOST_CORRELATED else 0
-    point, path, masses = start.copy(), [], []
+    point, path, masses = start.copy(), list[Scouts](), list[float]()
     for stage in range(_MOST_STAGES):
         distance = _STRIDE * stage if is_log else (1 + abs(start[coordinate])) * np.expm1(_STRIDE * stage)
         guesses = _guesses(path, coordinate, start[coordinate] + sign * distance) if path else point[None]
@@ -158,4 +158,4 @@ def _named(target: Target, path: list[Scouts], coordinate: int, sign: float, ter
     own = to_own_units(target.parameters, np.vstack([path[0].points, path[-1].points]))
     rises = np.where(own[1] == own[0], sign > 0, own[1] > own[0])
     names = np.array(target.names)
-    return Runaway(tuple(names[goes_along & rises].tolist()), tuple(names[goes_along & ~rises].tolist()), depth)
+    return Runaway(names[goes_along & rises].tolist(), names[goes_along & ~rises].tolist(), depth)

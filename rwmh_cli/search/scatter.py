@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from rwmh_cli.arrays import Floats
-from rwmh_cli.language.parameters import to_free_scale, to_own_units
-from rwmh_cli.search.batches import Asking, Flags, densities_at
+from rwmh_cli.language.parameters import to_free_scale, to_own_units, transforms_of
+from rwmh_cli.search.batches import Asking, densities_at
+from rwmh_cli.search.climbing import logarithmic_in
 from rwmh_cli.search.priors import prior_draws
 from rwmh_cli.targets.target import Target
 
@@ -24,9 +25,8 @@ _SOURCES = 6
 class Scatter:
     def __init__(self, target: Target, starts: Floats, rng: np.random.Generator) -> None:
         self._target, self._rng, self.dim = target, rng, target.dim
-        transforms = np.array([name for parameter in target.parameters for name in parameter.transforms])
-        self.logarithmic: Flags = transforms != "identity"
-        self._boxed = np.flatnonzero(transforms == "logit")
+        self.logarithmic = logarithmic_in(target.parameters)
+        self._boxed = np.flatnonzero(np.array(transforms_of(target.parameters, free_scale=True)) == "logit")
         bounds = np.array([p.mapped_bounds for p in target.parameters for _ in p.positions], float)
         self._lower, self._upper = bounds[self._boxed].T
         self.decades = _DECADES[-1]

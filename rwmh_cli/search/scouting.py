@@ -9,6 +9,7 @@ from rwmh_cli.search.batches import Asking, Tally, densities_at
 from rwmh_cli.search.climbing import Scouts, Terrain, climb, evaluations_a_step, scouts_at
 from rwmh_cli.search.effort import Effort
 from rwmh_cli.search.leads import find_leads
+from rwmh_cli.search.noise import is_noisy
 from rwmh_cli.search.peaks import Peaks, distinct, summits
 from rwmh_cli.search.scatter import Scatter
 from rwmh_cli.targets.target import Target
@@ -25,7 +26,6 @@ _NUMBERS_AT_ONCE = 1 << 21  # in the differences of the scouts that climb togeth
 _RUGGED = 0.12  # the share of scouts alone on their optimum, which estimates the chance of a new one (Good 1953)
 _ENOUGH_HITS = 3  # on each optimum that matters; one that is harder to hit suggests others that were missed
 _FUNNEL = 2.0  # the loss of log mass on the way to the top that shows a funnel
-_NOISE_TRIALS, _LEAST_NOISE = 4, 1e-7  # relative; less is rounding in a threaded sum
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def scout(target: Target, scatter: Scatter, effort: Effort, tally: Tally, rng: n
         points, logp = points[logp > -np.inf], logp[logp > -np.inf]
         if len(points):
             if effort.costly and peaks is None:
-                terrain = replace(terrain, noisy=(yield from _is_noisy(points, logp)))
+                terrain = replace(terrain, noisy=(yield from is_noisy(points, logp)))
             ends, heaviest = yield from _climb_in_groups(points, logp, terrain, _LATE if turn else _FIRST_LATE)
             sent += len(ends)
             peaks = _with_ends(peaks, ends, turn)
@@ -91,12 +91,6 @@ def _fresh_starts(scatter: Scatter, count: int) -> Asking[tuple[Floats, Floats]]
     # The best of several is soonest up, but is drawn to broad hills. The pattern differs from that of the sources.
     chosen = np.where(rows % 5 < 3, logp.argmax(axis=1), np.isfinite(logp).argmax(axis=1))
     return trials[rows, chosen], logp[rows, chosen]
-
-
-def _is_noisy(points: Floats, logp: Floats) -> Asking[bool]:
-    best = np.argsort(-logp, kind="stable")[:_NOISE_TRIALS]
-    again = yield from densities_at(points[best])
-    return bool((abs(again - logp[best]) > _LEAST_NOISE * (1 + abs(logp[best]))).any())
 
 
 def _climb_in_groups(
@@ -147,10 +141,8 @@ def _progress(peaks: Peaks, labels: Ints, turn: int) -> tuple[int, bool, bool]:
     matter = _that_matter(peaks.scouts, labels)
     found_one = bool((rounds[matter] == turn).any())
     is_rugged = (hits[is_optimum] == 1).sum() > max(_RUGGED * hits.sum(), 1) or len(labels) == _MOST_PEAKS
-    if turn == 0:
-        is_surprise = len(matter) > 1 or hits[matter[0]] < hits[is_optimum].sum() / 2
-    else:
-        is_surprise = found_one
+    is_plain = len(matter) == 1 and hits[matter[0]] >= hits[is_optimum].sum() / 2
+    is_surprise = found_one if turn else not is_plain
     wants_more = is_surprise or is_rugged or hits[matter].min() < _ENOUGH_HITS
     return int(is_optimum.sum()), bool(wants_more), found_one
 

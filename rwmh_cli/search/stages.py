@@ -1,16 +1,21 @@
-"""The search from beginning to end: scouts, a look at any that ran away, the mixture, and its modes."""
+"""The search from beginning to end: scouts, a look at any that ran away, and then the mixture.
+
+Both entry points yield (count, dim) points on the free scale, are sent their log-densities there, and return what they
+found. The same answers always lead to the same batches, so a search is resumed by sending it the saved ones.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from rwmh_cli.arrays import Floats, Ints
+from rwmh_cli.arrays import Floats
+from rwmh_cli.search.assembly import fit_to
 from rwmh_cli.search.batches import Asking, Stream, Tally, densities_at, random_numbers, tallied
-from rwmh_cli.search.climbing import MOST_CORRELATED, Scouts, Terrain
-from rwmh_cli.search.effort import MOST_DIMENSIONS, Effort, effort_for
-from rwmh_cli.search.importance import Jumps, Sample, adapt
+from rwmh_cli.search.climbing import MOST_CORRELATED, Terrain, logarithmic_in, scouts_at
+from rwmh_cli.search.effort import Effort, effort_for
 from rwmh_cli.search.mixture import Mixture
-from rwmh_cli.search.modes import Mode, covariance_of, group_components, pick_starts, weigh
+from rwmh_cli.search.noise import is_noisy, noise_at
+from rwmh_cli.search.peaks import squared_distances
 from rwmh_cli.search.result import Fit, Search
 from rwmh_cli.search.runaways import find_runaway, is_adrift
 from rwmh_cli.search.scatter import Scatter
@@ -19,21 +24,23 @@ from rwmh_cli.search.seeds import choose_seeds, first_mixture
 from rwmh_cli.targets.target import Target
 
 _WORTH_A_DOUBT = 0.02  # the weight of the modes that the last round found
-_NOISE_REPEATS = 40  # give its sd to about a tenth
+_MOST_CENTRES = 16
+_SAME_CENTRE = 1.0  # squared sds, for each dimension
 
 
 def search(target: Target, starts: Floats, scouts: int | None, seed: int) -> Asking[Search]:
-    """Yields (count, dim) points on the free scale, is sent their log-densities there, and returns what it found.
-
-    `starts` is (chain, coordinate) in the parameters' own units, with NaN where the user gave none. The same answers
-    always lead to the same batches, so a search is resumed by sending it the answers that were saved.
-    """
-    if target.dim > MOST_DIMENSIONS or scouts == 0:
-        return Search()
+    """`starts` is (chain, coordinate) in the parameters' own units, with NaN where the user gave none."""
     tally = Tally()
     work = _search(target, starts, effort_for(target, scouts), tally, random_numbers(seed, Stream.SEARCH))
     found = yield from tallied(work, tally)
-    return replace(found, evaluations=tally.evaluations, failures=tally.failures)
+    return replace(found, failures=tally.failures)
+
+
+def fit_around(target: Target, centres: Floats, factor: Floats, seed: int) -> Asking[Search]:
+    """With no scouts: from where tuned chains are, and the factor of their covariance."""
+    tally = Tally()
+    found = yield from tallied(_around(target, centres, factor, tally, random_numbers(seed, Stream.REFIT)), tally)
+    return replace(found, failures=tally.failures)
 
 
 def _search(target: Target, starts: Floats, effort: Effort, tally: Tally, rng: np.random.Generator) -> Asking[Search]:
@@ -41,7 +48,7 @@ def _search(target: Target, starts: Floats, effort: Effort, tally: Tally, rng: n
     if effort.costly:
         yield from scatter.go_out_by_stages()
     survey = yield from scout(target, scatter, effort, tally, rng)
-    found = Search(scouts=survey.scouts, optima=survey.optima, decades=scatter.decades)
+    found = Search(scouts=survey.scouts, optima=survey.optima)
     peaks, shoulders, terrain = survey.peaks, survey.shoulders, survey.terrain
     if peaks is None or shoulders is None:
         return found
@@ -53,62 +60,27 @@ def _search(target: Target, starts: Floats, effort: Effort, tally: Tally, rng: n
     if not len(peaks):
         return found
     seeds, left_out = choose_seeds(peaks, shoulders)
-    noise_sd = (yield from _noise_at(seeds.points[0])) if terrain.noisy else 0.0
-    fit = yield from _fit(seeds, terrain, effort, noise_sd, rng)
+    noise_sd = (yield from noise_at(seeds.points[0])) if terrain.noisy else 0.0
+    mixture = yield from first_mixture(seeds, terrain)
+    fit = yield from fit_to(target, mixture, seeds, terrain, effort, noise_sd, tally, rng)
     is_late = survey.known_earlier is not None and _has_new_mode(fit, survey.known_earlier)
     return replace(found, fit=fit, noise_sd=noise_sd, incomplete=is_late or left_out)
 
 
 def _has_new_mode(fit: Fit, known: Floats) -> bool:
     """A new peak may have been only another place on a known ridge, or too light to matter."""
-    old = set(fit.assign(known).tolist())
-    return sum(mode.weight for place, mode in enumerate(fit.modes) if place not in old) > _WORTH_A_DOUBT
+    return np.delete(fit.modes.weights, fit.assign(known)).sum() > _WORTH_A_DOUBT
 
 
-def _noise_at(point: Floats) -> Asking[float]:
-    values = yield from densities_at(np.tile(point, (_NOISE_REPEATS, 1)))
-    finite = values[np.isfinite(values)]
-    return float(finite.std(ddof=1)) if len(finite) > 1 else 0.0
-
-
-def _fit(seeds: Scouts, terrain: Terrain, effort: Effort, noise_sd: float, rng: np.random.Generator) -> Asking[Fit]:
-    mixture = yield from first_mixture(seeds, terrain)
-    jumps, sample = None, Sample(seeds.points, seeds.logp, seeds.log_mass)
-    points, logp = seeds.points, seeds.logp
-    if mixture.dim <= MOST_CORRELATED:
-        mixture, jumps, drawn = yield from adapt(mixture, effort, noise_sd, rng)
-        if not drawn.is_empty:
-            sample, points, logp = drawn, np.vstack([points, drawn.points]), np.append(logp, drawn.logp)
-        else:
-            jumps = None
-    labels, tops = yield from group_components(mixture, points, logp, sample, terrain, noise_sd)
-    return assemble(mixture, labels, tops.points, tops.logp, jumps, sample, rng)
-
-
-def assemble(
-    mixture: Mixture,
-    labels: Ints,
-    locations: Floats,
-    heights: Floats,
-    jumps: Jumps | None,
-    sample: Sample,
-    rng: np.random.Generator,
-) -> Fit:
-    """`labels` gives each component's mode, and each mode has a location and a log-density there."""
-    count = len(locations)
-    members = labels[mixture.likeliest_components(sample.points)] if count > 1 else np.zeros(len(sample.logp), np.int64)
-    shares, errors = weigh(sample, members, count)
-    if jumps is None:
-        errors[:] = np.inf
-    order = np.argsort(-shares, kind="stable")
-    modes = tuple(
-        Mode(
-            locations[m],
-            float(heights[m]),
-            covariance_of(mixture.part(labels == m)),
-            float(shares[m]),
-            float(errors[m]),
-        )
-        for m in order
-    )
-    return Fit(modes, mixture, np.argsort(order)[labels], jumps, pick_starts(sample, members, shares, rng))
+def _around(target: Target, centres: Floats, factor: Floats, tally: Tally, rng: np.random.Generator) -> Asking[Search]:
+    effort, centres = effort_for(target, None), centres[:_MOST_CENTRES]
+    frames = np.tile(factor, (len(centres), 1, 1))
+    first_near = (squared_distances(centres, centres, frames) < _SAME_CENTRE * target.dim).argmax(axis=1)
+    means = np.array([centres[first_near == own].mean(axis=0) for own in np.unique(first_near)])
+    seeds = scouts_at(means, (yield from densities_at(means)), frames[: len(means)])
+    noisy = effort.costly and (yield from is_noisy(seeds.points, seeds.logp))
+    noise_sd = (yield from noise_at(means[seeds.logp.argmax()])) if noisy else 0.0
+    mixture = Mixture(np.full(len(means), 1 / len(means)), means, seeds.frames)
+    terrain = Terrain(logarithmic_in(target.parameters), noisy)
+    fit = yield from fit_to(target, mixture, seeds, terrain, effort, noise_sd, tally, rng)
+    return Search(fit if fit.efficiency else None, noise_sd=noise_sd)

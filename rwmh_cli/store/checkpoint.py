@@ -7,21 +7,34 @@ import io
 import json
 import zipfile
 import zlib
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rwmh_cli.execution.group import GroupState, blank_chains
+from rwmh_cli.execution.group import GroupState, auto_cycle, blank_chains
 from rwmh_cli.execution.plan import Group
+from rwmh_cli.search.mixture import Mixture
+from rwmh_cli.search.result import Fit, Modes, Search
+from rwmh_cli.search.runaways import Runaway
 from rwmh_cli.store import checkpoint_1
 from rwmh_cli.store.files import Checksum, write_whole
 from rwmh_cli.store.folder import RunFolder
 from rwmh_cli.warmup.burn_in import BurnIn
 from rwmh_cli.warmup.pilot import Pilot
+from rwmh_cli.warmup.searching import Searching
 from rwmh_cli.warmup.tuning import Tuning
 
-_STAGES: dict[str, type] = {"pilot": Pilot, "burn_in": BurnIn, "tuning": Tuning}
+_STAGES: dict[str, type] = {"searching": Searching, "pilot": Pilot, "burn_in": BurnIn, "tuning": Tuning}
+# What a search found, with each part before the one that holds it.
+_FOUND: dict[str, type] = {
+    "search.fit.modes": Modes,
+    "search.fit.mixture": Mixture,
+    "search.fit": Fit,
+    "search.runaway": Runaway,
+    "search": Search,
+}
 _FROM_DAMAGE = (EOFError, ValueError, LookupError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -36,8 +49,11 @@ def checkpoint_name(group: Group) -> str:
 
 def write(folder: RunFolder, group: Group, saved: Saved) -> None:
     state = saved.state
-    entries = {f"chains.{name}": array for name, array in state.chains.saved().items()}
-    entries |= {f"group.{name}": value for name, value in vars(state).items() if name not in ("chains", "stage")}
+    entries: dict[str, Any] = {f"chains.{name}": array for name, array in state.chains.saved().items()}
+    entries |= {
+        f"group.{name}": value for name, value in vars(state).items() if name not in ("chains", "stage", "search")
+    }
+    entries |= _flattened("search", state.search) | {"moves": [move.name for move in state.chains.cycle]}
     for stage, kind in _STAGES.items():
         if isinstance(state.stage, kind):
             entries |= {f"{stage}.{name}": value for name, value in vars(state.stage).items()}
@@ -59,13 +75,34 @@ def read(path: Path, group: Group) -> Saved | str:
             if problem := checkpoint_1.why_unusable(entries, group.target):
                 return problem
             entries = checkpoint_1.converted(entries, group.plan, group.target)
-        chains = blank_chains(group.plan, group)
+        search = _search_in(entries)
+        has_jumps = "jump" in entries.get("moves", [])
+        chains = blank_chains(group.plan, group, auto_cycle(group, search) if has_jumps else ())
         chains.restore(_section(entries, "chains"))
         stage = next((kind(**own) for name, kind in _STAGES.items() if (own := _section(entries, name))), None)
         marks = {name: Checksum(*own) for name, own in entries["traces"].items()}
-        return Saved(GroupState(chains=chains, stage=stage, **_section(entries, "group")), marks)
+        return Saved(GroupState(chains=chains, stage=stage, search=search, **_section(entries, "group")), marks)
     except (FileNotFoundError, *_FROM_DAMAGE):
         return "cannot be read"
+
+
+def _flattened(name: str, value: Any) -> dict[str, Any]:
+    if name not in _FOUND:
+        return {name: value}
+    parts = (
+        _flattened(f"{name}.{own.name}", getattr(value, own.name))
+        for own in (fields(value) if value is not None else ())
+    )
+    return {key: own for part in parts for key, own in part.items()}
+
+
+def _search_in(entries: dict[str, Any]) -> Search | None:
+    entries = dict(entries)
+    for name, kind in _FOUND.items():
+        own = {key: value for key, value in _section(entries, name).items() if "." not in key}
+        if own:
+            entries[name] = kind(**own)
+    return entries.get("search")
 
 
 def _section(entries: dict[str, Any], prefix: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ _LONGEST_VALUES_TOLD = 80  # characters, of the old and the new together
 
 
 def study_for_folder(document: Document, path: Path, resume: bool) -> Study:
-    """A resume takes the stored seed and default thin where none is given, and the stored order of the parameters."""
+    """A resume takes the stored seed, thin, moves and search unless they are given, and the parameters' order."""
     if not (resume and "config" in (manifest := RunFolder(path).manifest)):
         return build_study(document)
     configs = [variant["config"] for variant in variants_of(manifest)]
@@ -30,6 +30,7 @@ def study_for_folder(document: Document, path: Path, resume: bool) -> Study:
         if index < len(configs):
             _take_thin(variant, configs[index])
             _take_order(variant, configs[index])
+            _take_kernel(variant, configs[index])
 
     return build_study(document, take_over)
 
@@ -38,6 +39,13 @@ def _take_thin(document: Document, stored: dict[str, Any]) -> None:
     # These are the two defaults. Which of them applies depends on iterations, which a resume may change.
     if document.values.get("thin") is None and stored["thin"] in ("auto", 1) and stored["traces"] != "none":
         document.values["thin"] = stored["thin"]
+
+
+def _take_kernel(document: Document, stored: dict[str, Any]) -> None:
+    """A run of format 1 walked, and had no search, whatever the defaults are now."""
+    for key, old in (("moves", "walk"), ("search", "none")):
+        if document.values.get(key) is None and stored[key] == old:
+            document.values[key] = old
 
 
 def _take_order(document: Document, stored: dict[str, Any]) -> None:

@@ -122,7 +122,7 @@ class PythonDensity:
         return _one_number(self.function(np.array([point] if self.vectorized else point)))
 
     def in_parts(self, points: Floats, parts: int) -> list[Floats]:
-        """A vectorised function's rounding may depend on its batch, so its parts do not depend on how many are wanted."""
+        """A vectorised function's rounding may depend on its batch, so its parts are always the same."""
         count = -(-len(points) // LARGEST_BATCH) if self.vectorized else min(parts, len(points))
         return np.array_split(points, count)
 

@@ -21,6 +21,7 @@ from rwmh_cli.moves.stepping import DENSE_DIMENSIONS
 
 _BEST_SCALE = 2.38  # over the root of the dimension, on a normal target (Roberts, Gelman and Gilks 1997)
 _HISTORY_GROWTH = 1.03  # of the step between two notes, which keeps them to a few hundred
+_MOST_NOISE = 3.0  # sd of the log-density; a rate for more would be too low to tune toward
 _IMPROPER_SIZE = 1e60  # of a coordinate or a step, which no proper target reaches
 
 # Windows.
@@ -49,6 +50,12 @@ _NEARLY_ALL = 0.9
 _LEAST_LOG_SCALE = -300  # clear of underflow
 
 
+def noisy_acceptance(rate: float, noise_sd: float) -> float:
+    """Of steps that would have this rate without the noise, and that are still near the best (Sherlock et al. 2015)."""
+    quantile = math.hypot(NormalDist().inv_cdf(rate / 2), min(noise_sd, _MOST_NOISE) / math.sqrt(2))
+    return 2 * NormalDist().cdf(-quantile)
+
+
 @dataclass
 class Tuning:
     fixed_length: int | None
@@ -59,6 +66,8 @@ class Tuning:
     accepted_before: Floats  # likewise
     kept: Floats  # (chain, draw, row of a tuning record), from the window's second half
     history: Floats  # some legs' last step, typical step size and acceptance rate
+    noise_sd: float = 0.0  # of the log-density
+    centres: Floats | None = None  # (chain, coordinate), the means in the last window
     window_start: int = 0
     window_end: int = 0
     legs: int = 0
@@ -69,15 +78,30 @@ class Tuning:
     done: bool = False
 
     @classmethod
-    def begin(cls, engine: Engine, chains: Chains, fixed_length: int | None, target_acc: float | None) -> "Tuning":
+    def begin(
+        cls,
+        engine: Engine,
+        chains: Chains,
+        fixed_length: int | None,
+        target_acc: float | None,
+        noise_sd: float = 0.0,
+        factor: Floats | None = None,
+    ) -> "Tuning":
+        """Given the `factor` of the target's covariance, it tunes only the scale, for a fixed length."""
         dim, count, cycle = engine.dim, engine.tiling.chains, engine.cycle
         for index, move in enumerate(cycle):
             if move.learns:
-                chains.tunings[index] = move.first_tuning(dim)
+                chains.tunings[index] = move.first_tuning(dim) if factor is None else factor
         scales = [_BEST_SCALE / math.sqrt(move.coordinates_moved(dim)) if move.takes_scale else 1 for move in cycle]
         log_scales = np.tile([math.log(scale) for scale in scales], (count, 1))
         kept, proposals = np.empty((count, 0, len(engine.tuning_record))), proposals_in(cycle, dim)
-        tuning = cls(fixed_length, target_acc, dim, proposals, log_scales, 0 * log_scales, kept, np.empty((0, 3)))
+        tuning = cls(
+            fixed_length, target_acc, dim, proposals, log_scales, 0 * log_scales, kept, np.empty((0, 3)), noise_sd
+        )
+        if factor is not None:
+            tuning.settled = True
+            tuning._open_window(None)
+            return tuning
         tuning._open_window(BLOCK * max(_LEGS, int(dim / proposals)) if dim <= DENSE_DIMENSIONS else _DIAGONAL_WINDOW)
         return tuning
 
@@ -152,7 +176,7 @@ class Tuning:
         )
         for index, move in enumerate(engine.cycle):
             if move.takes_scale:
-                self._tune_scales(move, self.log_scales[:, index], rates[:, index], stop - start)
+                self._tune_scales(move, self.log_scales[:, index], rates[:, index], (stop - start) // move.every)
         widest = max((np.abs(own).max() for own in chains.tunings if own is not None), default=1)
         if not max(np.abs(chains["values"]).max(), math.exp(self.log_scales.max()) * widest) < _IMPROPER_SIZE:
             self.improper = self.done = True
@@ -181,6 +205,8 @@ class Tuning:
     def _tune_scales(self, move: Move, log_scales: Floats, rates: Floats, steps: int) -> None:
         """Robbins-Monro, scaled by how acceptance depends on the scale for a normal target in many dimensions."""
         goal, gain = default_acceptance(move.coordinates_moved(self.dim)), max(1 / math.sqrt(self.legs), _LEAST_GAIN)
+        if self.noise_sd:
+            goal = noisy_acceptance(goal, self.noise_sd)
         if self.last_stretch:
             # Not before: a chain that is still climbing accepts at most half its steps, however small.
             goal, gain = self.target_acc or goal, 2 / (self.legs + 1)
@@ -200,7 +226,7 @@ class Tuning:
         if draws.shape[1] < _FEWEST_TO_ADAPT:
             self._open_window(None)
             return
-        misfit = 1.0
+        misfit, self.centres = 1.0, draws.mean(axis=1)
         for index, (move, tuning) in enumerate(zip(engine.cycle, chains.tunings, strict=True)):
             if tuning is not None and move.learns:
                 chains.tunings[index], change, own_misfit = move.adapt(tuning, draws)

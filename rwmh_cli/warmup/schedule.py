@@ -1,0 +1,29 @@
+"""What `moves: auto` does in an iteration. It goes by the efficiency that the mixture's draws predict of jumps."""
+
+from dataclasses import replace
+
+from rwmh_cli.moves.jump import Jump
+from rwmh_cli.moves.move import Cycle, Move
+from rwmh_cli.search.result import Fit
+
+_BEST_WALK = 0.3  # efficiency, times the dimension (Roberts, Gelman and Gilks 1997)
+_CLOSE_FIT = 0.25  # efficiency of jumps, from which the walk is only a safeguard
+_LEADING, _HELPING = 2.0, 0.3  # their efficiency over the best walk's; few walks are near their best
+_WALK_AS_SAFEGUARD, _WALK_AS_HELP = 8, 2  # iterations for each of its steps
+
+
+def jumps_lead(fit: Fit | None) -> bool:
+    """Whether the mixture is so good that its covariance will do for the walk, and its draws for starts."""
+    return fit is not None and fit.efficiency >= min(_CLOSE_FIT, _LEADING * _BEST_WALK / fit.mixture.dim)
+
+
+def cycle_for(walk: Move, fit: Fit | None, constant: float) -> Cycle:
+    """`constant` is what the chains leave out of the log-density."""
+    if fit is None or fit.efficiency == 0:
+        return (walk,)
+    jump = Jump(fit.mixture, fit.floor, fit.log_integral - constant)
+    if jumps_lead(fit):
+        return replace(walk, every=_WALK_AS_SAFEGUARD if fit.efficiency >= _CLOSE_FIT else _WALK_AS_HELP), jump
+    # However seldom they succeed, nothing else crosses between modes.
+    pays = fit.modes.that_matter > 1 or fit.efficiency >= _HELPING * _BEST_WALK / fit.mixture.dim
+    return (walk, jump) if pays else (walk,)
