@@ -323,3 +323,16 @@ def test_the_langevin_example_is_copied_with_its_proposal_and_peaks_near_its_lim
     rwmh("new", "langevin")
     (row,) = json.loads(rwmh("run", "langevin.yaml", "--json", "--set", "figures=none").stdout)["tuning"]
     assert row["best_acceptance"] == pytest.approx(0.574, abs=0.08)  # the best scale's interval spans as much
+
+
+def test_a_costly_move_does_not_win_because_a_cheap_one_was_too_short_to_measure():
+    result = sample(dim=40, scales="2.38 / sqrt(dim)", vary={"moves": ["walk", "coordinate"]}, traces="none", seed=1)
+    assert result.summary["efficiency"].is_null().to_list() == [True, False]
+    assert "did best" not in said(result)
+    assert "too short to estimate the efficiency of moves = walk" in said(result)
+
+
+def test_the_price_of_an_antithetic_draw_is_not_rounded_to_nothing():
+    steps = {"family": "bactrian", "m": 0.9999}
+    result = sample(target="uniform", proposal=steps, bounds="reflect", scales=[1, 1.5], seed=1)
+    assert "did best, with 0.000" in said(result)

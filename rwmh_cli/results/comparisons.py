@@ -13,6 +13,7 @@ from rwmh_cli.results.judgement import Judgement
 from rwmh_cli.results.wording import cell_name, listed, place_name, steps_name, three_digits, varied_axes
 
 _MOST_CONTESTS_TOLD, _MOST_LINES_TOLD = 6, 3  # the others are left to the table
+_LEAST_PRICE_IN_TENTHS = 0.1  # antithetic steps can cost far less
 _BY_EVALUATIONS = (
     "Iterations differ in cost, so cells are compared by effective draws for an evaluation of the density."
 )
@@ -120,8 +121,17 @@ def _contest(plan: Plan, points: list[Point], by_cost: bool) -> Iterator[str]:
         yield f"only {names[best]} can be trusted, so there is nothing to compare it with."
         return
     among = "" if all(point.judgement.trusted for point in points) else "of the cells that can be trusted, "
-    price = f"{_price(best, by_cost):,.1f} {_unit(by_cost)}"
-    sentences = [f"{among}{names[best]} did best, with {price} for each independent draw."]
+    # A cell that moves further for its cost may well be the best, even though its efficiency is not known.
+    unmeasured = [point for point in points if point.judgement.trusted and math.isnan(point.efficiency)]
+    if rivals := [names[point] for point in unmeasured if point.jump > best.jump]:
+        yield (
+            f"no cell is named the best, since the run is too short to estimate the efficiency of {listed(rivals)}. "
+            "Raise iterations."
+        )
+        return
+    price = _price(best, by_cost)
+    cost = f"{price:,.1f}" if price >= _LEAST_PRICE_IN_TENTHS else f"{price:.2g}"
+    sentences = [f"{among}{names[best]} did best, with {cost} {_unit(by_cost)} for each independent draw."]
     known = [point for point in points if point.exact_efficiency > 0]
     truly = max(known, key=lambda point: point.exact_efficiency, default=best)
     if truly.exact_efficiency > best.exact_efficiency:
