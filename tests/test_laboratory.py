@@ -336,3 +336,9 @@ def test_the_price_of_an_antithetic_draw_is_not_rounded_to_nothing():
     steps = {"family": "bactrian", "m": 0.9999}
     result = sample(target="uniform", proposal=steps, bounds="reflect", scales=[1, 1.5], seed=1)
     assert "did best, with 0.000" in said(result)
+
+
+def test_an_error_bar_that_is_known_to_be_far_too_small_gets_a_warning():
+    result = sample(scales=2.4, expect={"growth": "exp(3 * x)", "square": "x^2"}, seed=1)
+    assert result.summary["verdict"].to_list() == ["ok"]
+    assert "standard error of growth is over 3 times the MCSE" in said(result)

@@ -19,6 +19,7 @@ CHAINS_FOR_REPLICATES = 20  # fewer say next to nothing of a coverage or an RMSE
 
 _NOMINAL = 0.95
 _MOST_TOLD = 3  # coverages; more are left to the table
+_MOST_UNDERSTATED = 3  # the exact standard error over the MCSE; chance alone hardly gives as much
 _RULE_OF_THREE = 3  # none in n independent trials puts a probability under 3 / n, with 95% confidence
 
 
@@ -39,6 +40,7 @@ def expected_rows(run: GroupRun) -> "list[list[Row]]":
     for name in ("mcse", "efficiency"):
         columns[name] = np.where(no_variance, math.nan, columns[name])
     columns["_no_variance"] = no_variance
+    columns["_variance"] = np.tile([own.variance if own else math.nan for own in known], (len(scales), 1))
     for index, own in enumerate(known):
         if own and own.variance > 0 and (exact := exact_for(target, run.group.sampler, own)):
             columns["exact_efficiency"][:, index] = exact.efficiency(scales)
@@ -98,3 +100,20 @@ def expectation_cautions(curve: "Curve") -> Iterator[str]:
             f"With {curve.name}, the estimate of {off} is over {MOST_STANDARD_ERRORS} MCSEs from the exact value. It "
             "depends on the start, or on states that these chains seldom reach."
         )
+    understated = (
+        row
+        for cell, judgement, own in zip(curve.cells, curve.judgements, curve.expected, strict=True)
+        for row in own
+        if not judgement.failures and _exact_error(row, cell.chains, cell.iterations) > _MOST_UNDERSTATED * row["mcse"]
+    )
+    if rare := names(understated):
+        yield (
+            f"With {curve.name}, the exact standard error of {rare} is over {_MOST_UNDERSTATED} times the MCSE. States "
+            "that these chains seldom reach decide it, so the estimate is less sure than it looks."
+        )
+
+
+def _exact_error(row: "Row", chains: int, iterations: int) -> float:
+    """However slowly it mixes, a chain is worth one draw."""
+    draws = chains * np.maximum(row["exact_efficiency"] * iterations, 1)
+    return float(np.sqrt(row["_variance"] / draws))
