@@ -342,3 +342,10 @@ def test_an_error_bar_that_is_known_to_be_far_too_small_gets_a_warning():
     result = sample(scales=2.4, expect={"growth": "exp(3 * x)", "square": "x^2"}, seed=1)
     assert result.summary["verdict"].to_list() == ["ok"]
     assert "standard error of growth is over 3 times the MCSE" in said(result)
+
+
+def test_the_targets_covariance_is_not_taken_for_one_on_the_log_scale():
+    config = "proposal: {cov: target}\nscales: 2.4\nbounds: transform\n"
+    study_from(config)
+    with pytest.raises(InputError, match=r"line 1: .*own units"):
+        study_from(config + "target: {name: gamma, a: 3, scale: 100}")

@@ -162,6 +162,13 @@ def _check(sampler: Sampler, place: Place, target: Target, scales: Any) -> None:
         raise Problem((*place, *error.keyword.split(".", 1)), str(error)) from None
     if sampler.covariance and sampler.covariance.transforms:
         _check_same_scale(sampler, (*place, "cov"), target)
+    is_transformed = set(transforms_of(target.parameters, sampler.free_scale)) != {"identity"}
+    if sampler.options.get("cov") == "target" and is_transformed and not sampler.tuned:
+        raise Problem(
+            (*place, "cov"),
+            "the target's covariance is in its own units, but with bounds: transform the steps are on the log or logit "
+            "scale. Use reject, or give widths on that scale.",
+        )
     for move in cycle:
         if isinstance(move, Stepping) and move.reflects and move.proposal.is_correlated:
             raise Problem(
