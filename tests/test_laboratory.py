@@ -349,3 +349,9 @@ def test_the_targets_covariance_is_not_taken_for_one_on_the_log_scale():
     study_from(config)
     with pytest.raises(InputError, match=r"line 1: .*own units"):
         study_from(config + "target: {name: gamma, a: 3, scale: 100}")
+
+
+def test_a_distance_that_the_warm_up_has_used_up_is_said_and_not_left_blank():
+    result = sample(scales=2.4, start=5, iterations=200, vary={"warmup": [0, 200]}, seed=1)
+    texts = [text.get_text() for axes in result.figures()["convergence"].axes for text in axes.texts]
+    assert sum("1e-6" in text for text in texts) == 1

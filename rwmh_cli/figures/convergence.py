@@ -158,6 +158,9 @@ def _draw_distances(grid: PanelGrid, panels: list[Axes], histories: list[History
     # A line leaves the panel at its foot, where one that ran along it would seem to have stalled.
     curves = [(own.iterations, own.distances.clip(min=_SMALLEST_DISTANCE / 100)) for own in histories]
     drawn = _plot_known(grid, panels, curves, INK)
+    for axes, (_, distances) in zip(panels, curves, strict=True):
+        if (distances < _SMALLEST_DISTANCE).all():
+            say_instead(grid, axes, "Under 1e-6")
     lowest = np.nanmin(np.concatenate([distances for _, distances in curves]))
     _set_log_heights(grid, drawn, np.clip(lowest, _SMALLEST_DISTANCE, 0.1), 1)
     grid.notes.append("The distance is the total variation between the target and a chain's distribution.")
