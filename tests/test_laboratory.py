@@ -355,3 +355,11 @@ def test_a_distance_that_the_warm_up_has_used_up_is_said_and_not_left_blank():
     result = sample(scales=2.4, start=5, iterations=200, vary={"warmup": [0, 200]}, seed=1)
     texts = [text.get_text() for axes in result.figures()["convergence"].axes for text in axes.texts]
     assert sum("1e-6" in text for text in texts) == 1
+
+
+def test_scale_0_takes_no_line_from_a_crowded_figure():
+    vary = {"moves": ["walk", "delayed"], "bounds": ["reject", "reflect"]}
+    result = sample(target=["normal", "uniform"], scales=[0, 1, 3], vary=vary, iterations=200, seed=1)
+    figure = result.figures()["acceptance"]
+    labels = " ".join(text.get_text() for text in figure.findobj(lambda own: hasattr(own, "get_text")))
+    assert "scale 1" in labels and "scale 3" in labels and "reject, scale 0" not in labels

@@ -36,9 +36,11 @@ def draw(outcome: Outcome) -> Figure:
     summaries = {summary.cell: summary for summary in cell_summaries(outcome)}
     every_line = list(lines_along(plan, summaries, axis).items())
     by_cost = costs_differ(summaries)
+    useful = [line for line in every_line if any(cell.scale > 0 for cell in line[1])]
+    offered = useful if useful and len(every_line) > len(CURVE_COLOURS) else every_line
     lines = [
         StyledCurve([summaries[cell] for cell in cells], {}, name, *look(position), by_cost)
-        for position, (name, cells) in enumerate(evenly_chosen(every_line, len(CURVE_COLOURS)))
+        for position, (name, cells) in enumerate(evenly_chosen(offered, len(CURVE_COLOURS)))
     ]
     measure = "efficiency" if any(np.isfinite(line["efficiency"]).any() for line in lines) else "esjd"
     grid = (_draw_lines if is_numeric(plan, axis) else _draw_dots)(outcome, lines, axis, measure)
