@@ -252,7 +252,7 @@ class Assessment:
             return [], None
         if search.is_improper:
             return [Failure(Check.IMPROPER)], None
-        failures = [Failure(Check.SEARCH_UNFINISHED) if search.incomplete else None]
+        failures = [Failure(Check.SEARCH_UNFINISHED) if search.is_unfinished else None]
         if (fit := search.fit) is None:
             return failures, None
         last = to_free_scale(declared, self._sampled.last[cell])

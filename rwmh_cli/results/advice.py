@@ -50,7 +50,7 @@ def reason(failure: Failure) -> str:
                 "to a bound than a float can tell, and is missed."
             )
         case Check.SEARCH_UNFINISHED:
-            return "The search was still finding modes when it reached its limit, so there may be others."
+            return "The search was still finding modes, or more of a thin ridge, when it reached its limit."
         case Check.MODE_MISSED if names:
             return f"The mode at {detail} has about {limit:.1%} of the mass, and {value:.1%} of the draws."
         case Check.MODE_MISSED:

@@ -33,12 +33,12 @@ def fit_to(
 ) -> Asking[Fit]:
     laplace = seeds.log_mass + target.dim / 2 * math.log(2 * math.pi)
     jumps, sample = None, Sample(seeds.points, seeds.logp, laplace)
-    points, logp = seeds.points, seeds.logp
+    points, logp, is_whole = seeds.points, seeds.logp, True
     if target.dim <= MOST_CORRELATED:
-        adapted, predicted, drawn = yield from adapt(mixture, effort, noise_sd, rng)
-        if not drawn.is_empty:
-            mixture, jumps, sample = adapted, predicted, drawn
-            points, logp = np.vstack([points, drawn.points]), np.append(logp, drawn.logp)
+        adapted = yield from adapt(mixture, terrain, effort, noise_sd, rng)
+        if not adapted.sample.is_empty:
+            mixture, jumps, sample, is_whole = adapted.mixture, adapted.jumps, adapted.sample, adapted.is_whole
+            points, logp = np.vstack([points, sample.points]), np.append(logp, sample.logp)
     labels, tops = yield from group_components(mixture, points, logp, sample, terrain, noise_sd)
 
     members = labels[mixture.likeliest_components(sample.points)] if len(tops) > 1 else np.zeros(len(sample.logp), int)
@@ -60,6 +60,7 @@ def fit_to(
         triangular(frames[0][None])[0],
         pick_starts(sample, members, shares, rng),
         *_moments(target, sample),
+        is_whole,
     )
 
 

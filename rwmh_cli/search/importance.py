@@ -11,15 +11,18 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.search.batches import Asking, densities_at
+from rwmh_cli.search.climbing import Terrain
 from rwmh_cli.search.effort import Effort
 from rwmh_cli.search.fitting import effective_count, improved, with_components_at
 from rwmh_cli.search.mixture import Mixture, log_sum
+from rwmh_cli.search.ridges import extend_along_ridges
 from rwmh_cli.search.walkers import thin_places
 
-MOST_COMPONENTS = 96
+MOST_COMPONENTS = 128
 
 _MOST_ADDED = 20  # components, besides those that the peaks gave
 _MOST_ROUNDS = 18
+_MOST_MARCHED = 12  # dimensions in which every coordinate is marched along; the cost grows as their cube
 _GOOD_EFFICIENCY, _FAIR_EFFICIENCY, _HOPELESS_EFFICIENCY = 0.4, 0.2, 0.01
 _ROUGH_FIT = 0.1  # below this efficiency, the first components are moved before any is added
 _GOOD_TAIL = 0.4
@@ -103,16 +106,42 @@ class Pool:
         return self.tried[-1][1]
 
 
+@dataclass(frozen=True)
+class Adapted:
+    mixture: Mixture
+    jumps: Jumps  # what its own draws said of it
+    sample: Sample  # the draws of all rounds
+    is_whole: bool = True  # or else a ridge goes on beyond it
+
+
 def adapt(
-    mixture: Mixture, effort: Effort, noise_sd: float, rng: np.random.Generator
-) -> Asking[tuple[Mixture, Jumps, Sample]]:
-    """The best mixture that was tried, what its own draws said of it, and the draws of all rounds."""
+    mixture: Mixture, terrain: Terrain, effort: Effort, noise_sd: float, rng: np.random.Generator
+) -> Asking[Adapted]:
+    pool = Pool(mixture.dim)
+    mixture, jumps = yield from _fit_in_rounds(pool, mixture, effort, noise_sd, rng)
+    if jumps.efficiency < _HOPELESS_EFFICIENCY or terrain.noisy:
+        return Adapted(mixture, jumps, pool.sample)
+    sample, thorough = pool.sample, not effort.costly and mixture.dim <= _MOST_MARCHED
+    log_integral = float(log_sum(sample.log_weights))
+    extension = yield from extend_along_ridges(
+        mixture, sample.points, sample.weights, log_integral, terrain, MOST_COMPONENTS, thorough
+    )
+    if len(extension.mixture) > len(mixture):
+        mixture = evened(extension.mixture)
+        jumps = yield from pool.draw(mixture, draws_a_round(mixture, effort), rng)
+    return Adapted(mixture, jumps, pool.sample, extension.is_whole)
+
+
+def _fit_in_rounds(
+    pool: Pool, mixture: Mixture, effort: Effort, noise_sd: float, rng: np.random.Generator
+) -> Asking[tuple[Mixture, Jumps]]:
+    """The best mixture that was tried."""
     most = min(len(mixture) + _MOST_ADDED, MOST_COMPONENTS)
     # Noise spreads the weights however good the mixture is.
     attainable = math.exp(-(min(noise_sd, _MOST_NOISE) ** 2))
     # Where evaluations are cheap, a few more of them cost less than a better fit to one peak.
     enough = _GOOD_EFFICIENCY if effort.costly or len(mixture) > 1 else _FAIR_EFFICIENCY
-    pool, size, scores = Pool(mixture.dim), draws_a_round(mixture, effort), []
+    size, scores = draws_a_round(mixture, effort), []
     while True:
         proposal = evened(mixture)
         jumps = yield from pool.draw(proposal, size, rng)
@@ -132,7 +161,7 @@ def adapt(
         else:
             mixture = _refitted(mixture, sample, most if len(scores) > 1 or scores[0] > _ROUGH_FIT else 0, rng)
         size = max(min(int(_GROWTH * size), effort.fitting - len(sample.logp)), size)
-    return *_best(pool.tried, sample), sample
+    return _best(pool.tried, sample)
 
 
 def _look_for_thin_places(

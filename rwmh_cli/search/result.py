@@ -44,6 +44,7 @@ class Fit:
     starts: Floats  # (count, dim), all of finite density; any first few are spread over the modes
     mean: Floats  # these two are in the parameters' own units
     sd: Floats
+    is_whole: bool  # or else a thin ridge goes on beyond the mixture
 
     def assign(self, points: Floats) -> Ints:
         """The place in `modes` of each of (..., dim) points."""
@@ -63,6 +64,10 @@ class Search:
     optima: int = 0  # of any weight
     evaluations: int = 0
     failures: int = 0  # answers of NaN or +inf, and points at which Python code raised
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.incomplete or not (self.fit is None or self.fit.is_whole)
 
     @property
     def is_improper(self) -> bool:
