@@ -34,8 +34,8 @@ def findings(curves: list[Curve]) -> list[str]:
         *_untrusted(long_grids),
         *_missed_optima(curves),
         *coverage_findings(curves),
-        *_of_searches(curves),
         *_advice(curves, is_long),
+        *_of_searches(curves),
         *burn_in_needed(curves),
         *_start(curves),
     ]

@@ -22,8 +22,11 @@ MOST_COMPONENTS = 128
 
 _MOST_ADDED = 20  # components, besides those that the peaks gave
 _MOST_ROUNDS = 18
-_MOST_MARCHED = 12  # dimensions in which every coordinate is marched along; the cost grows as their cube
-_GOOD_EFFICIENCY, _FAIR_EFFICIENCY, _HOPELESS_EFFICIENCY = 0.4, 0.2, 0.01
+_MOST_MARCHED, _MOST_MARCHED_IN_PYTHON = (
+    12,
+    6,
+)  # dimensions in which every coordinate is marched along; the cost grows as their cube
+_HIGH_EFFICIENCY, _GOOD_EFFICIENCY, _FAIR_EFFICIENCY, _HOPELESS_EFFICIENCY = 0.5, 0.4, 0.2, 0.01
 _ROUGH_FIT = 0.1  # below this efficiency, the first components are moved before any is added
 _GOOD_TAIL = 0.4
 _MOST_NOISE = 3.0
@@ -82,7 +85,7 @@ def predict_jumps(log_weights: Floats) -> Jumps:
 
 def draws_a_round(mixture: Mixture, effort: Effort) -> int:
     wanted = max(150 + 60 * mixture.dim, 40 * len(mixture))
-    return min(wanted if effort.costly else 2 * wanted + 400, effort.fitting // 3)
+    return min(wanted if effort.costly else wanted + 600, effort.fitting // 3)
 
 
 class Pool:
@@ -121,10 +124,12 @@ def adapt(
     mixture, jumps = yield from _fit_in_rounds(pool, mixture, effort, noise_sd, rng)
     if jumps.efficiency < _HOPELESS_EFFICIENCY or terrain.noisy:
         return Adapted(mixture, jumps, pool.sample)
-    sample, thorough = pool.sample, not effort.costly and mixture.dim <= _MOST_MARCHED
+    # A march costs the square of the dimension, so in many only scales and proportions, with their long tails, get one.
+    sample, suspects = pool.sample, (mixture.dim <= _MOST_MARCHED) | (terrain.logarithmic & (not effort.costly))
+    suspects &= len(mixture) > 1 or not effort.costly
     log_integral = float(log_sum(sample.log_weights))
     extension = yield from extend_along_ridges(
-        mixture, sample.points, sample.weights, log_integral, terrain, MOST_COMPONENTS, thorough
+        mixture, sample.points, sample.weights, log_integral, terrain, MOST_COMPONENTS, suspects
     )
     if len(extension.mixture) > len(mixture):
         mixture = evened(extension.mixture)
@@ -140,7 +145,7 @@ def _fit_in_rounds(
     # Noise spreads the weights however good the mixture is.
     attainable = math.exp(-(min(noise_sd, _MOST_NOISE) ** 2))
     # Where evaluations are cheap, a few more of them cost less than a better fit to one peak.
-    enough = _GOOD_EFFICIENCY if effort.costly or len(mixture) > 1 else _FAIR_EFFICIENCY
+    enough = _HIGH_EFFICIENCY if effort.costly else _GOOD_EFFICIENCY if len(mixture) > 1 else _FAIR_EFFICIENCY
     size, scores = draws_a_round(mixture, effort), []
     while True:
         proposal = evened(mixture)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
-from rwmh_cli.search.batches import Asking, densities_at
+from rwmh_cli.search.batches import Asking, Flags, densities_at
 from rwmh_cli.search.climbing import Scouts, Terrain, climb, scouts_at
 from rwmh_cli.search.mixture import Mixture, triangular
 
-_EDGE = 0.02  # of the mass lies beyond a march's start
+_RESAMPLED, _BEYOND_A_START = 500, 10  # points
 _CHAIN_OF_COMPONENTS = 1.3  # a coordinate's sd over its sd within components, from which the target may be bent
 _MOST_STAGES, _STEPS_A_STAGE = 40, 4
 _USUAL_SHORTFALL = 12.0  # of a guess's log-density; a component as long as that stride sags by under one sd
@@ -31,17 +31,17 @@ class Extension:
 
 
 def extend_along_ridges(
-    mixture: Mixture, points: Floats, weights: Floats, log_integral: float, terrain: Terrain, most: int, thorough: bool
+    mixture: Mixture, points: Floats, weights: Floats, log_integral: float, terrain: Terrain, most: int, suspects: Flags
 ) -> Asking[Extension]:
-    """`points` and `weights` are an importance sample. Unless `thorough`, it marches only where that looks bent."""
+    """`points` and `weights` are an importance sample. It marches along `suspects`, and wherever that looks bent."""
     mean = weights @ points
     sd = np.sqrt(weights @ np.square(points - mean))
     within = np.sqrt(mixture.weights @ np.square(mixture.factors).sum(axis=2))
-    along = np.repeat(np.flatnonzero(thorough | (sd > _CHAIN_OF_COMPONENTS * within)), 2)
+    along = np.repeat(np.flatnonzero(suspects | (sd > _CHAIN_OF_COMPONENTS * within)), 2)
     if mixture.dim == 1 or not len(along):
         return Extension(mixture, True)
     signs = np.resize([1.0, -1.0], len(along))
-    starts = points[[_at_edge(sign * points[:, k], weights) for k, sign in zip(along, signs, strict=True)]]
+    starts = _edges(points, weights, along, signs)
     strides, frames = _first_strides(mixture, starts, along, signs)
     here = yield from _climbed(starts, frames, terrain)
     for _ in range(_MOST_STAGES):
@@ -54,8 +54,9 @@ def extend_along_ridges(
         leverage = np.minimum(np.square((there.points[rows, along] - mean[along]) / sd[along]), _MOST_LEVERAGE)
         lengths = abs(taken[rows, along])
         matters = np.exp(log_marginals) * np.maximum(lengths, sd[along]) * (1 + leverage) > _NEGLIGIBLE
-        for row in np.flatnonzero(matters & there.settled):
-            if there.logp[row] - log_integral - mixture.log_density(there.points[[row]])[0] > _THIN:
+        too_thin = there.logp - log_integral - _THIN
+        for row in np.flatnonzero(matters & there.settled & (mixture.log_density(there.points) < too_thin)):
+            if mixture.log_density(there.points[[row]])[0] < too_thin[row]:  # another march may have just been there
                 if len(mixture) == most:
                     return Extension(mixture, False)
                 frame = np.column_stack([_LENGTH * taken[row], there.frames[row]])
@@ -69,9 +70,9 @@ def extend_along_ridges(
     return Extension(mixture, True)
 
 
-def _at_edge(values: Floats, weights: Floats) -> int:
-    order = np.argsort(-values, kind="stable")
-    return int(order[np.searchsorted(weights[order].cumsum(), _EDGE)])
+def _edges(points: Floats, weights: Floats, along: Ints, signs: Floats) -> Floats:
+    resampled = points[np.searchsorted(weights.cumsum(), (np.arange(_RESAMPLED) + 0.5) / _RESAMPLED)]
+    return resampled[np.argsort(-signs * resampled[:, along], axis=0, kind="stable")[_BEYOND_A_START]]
 
 
 def _first_strides(mixture: Mixture, starts: Floats, along: Ints, signs: Floats) -> tuple[Floats, Floats]:
