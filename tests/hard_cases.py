@@ -37,7 +37,7 @@ def function_of(config):
     Numba can compile this. `graph.evaluate` takes 50 microseconds a point, so minutes for a run that goes to its limit.
     """
     root = target_of(config).log_density
-    namespace, lines = ELEMENTWISE | {"asarray": np.asarray}, ["def log_density(point):"]
+    namespace, lines = ELEMENTWISE | {"asarray": np.asarray, "logaddexp": np.logaddexp}, ["def log_density(point):"]
 
     def name_of(value):
         if isinstance(value, Expr):
@@ -52,6 +52,8 @@ def function_of(config):
             formula = f"point[{node.detail}]"
         elif node.op in READING_PARAMETERS:
             formula = f"point[{name_of(positions_read(node))}]"
+        elif node.op == "log1p_exp":
+            formula = f"logaddexp(0.0, {arguments})"
         elif node.op in ("sum", "max"):
             formula = f"{arguments}.{node.op}()"
         else:

@@ -125,3 +125,80 @@ two_sizes:
     w: [0.581, 0.1773]
     s: [2.1932, 0.3144]
   log_evidence: -91.5958
+beacon:
+  events: {x > 0: 0.2275, y < 0: 0.0622}
+  moments:
+    x: [-19.67, 27.70]
+    y: [44.24, 23.28]
+    s: [0.13277, 0.03667]
+  log_evidence: -2.8672
+  log_integral: 9.2285
+broken_stick:
+  events: {knot > 220: 0.0507, change > 0: 0.9488}
+  moments:
+    knot: [89.45, 64.61]
+    level: [3.442, 3.284]
+    slope: [-0.00646, 0.02958]
+    change: [0.05377, 0.03834]
+    s: [0.9108, 0.1466]
+  log_evidence: -44.4345
+herd:
+  improper: true
+  log_evidence: null
+hook:
+  events: {"conc[1] > 600": 0.0793, "conc[2] > 600": 0.1358}
+  moments:
+    conc[1]: [25133.1, 86170.1]
+    conc[2]: [9271.0, 23562.2]
+    gain: [2.4523, 0.2459]
+  log_evidence: 14.7938
+one_factor:
+  events: {"loading[2] < 0": 0.3257}
+  moments:
+    loading[1]: [0.624, 1.650]
+    loading[2]: [0.948, 2.506]
+    loading[3]: [-0.582, 1.541]
+    score[1]: [0.0542, 0.1658]
+    score[2]: [-0.1669, 0.4801]
+    score[3]: [-0.1208, 0.3499]
+    score[4]: [-0.714, 2.038]
+    score[5]: [0.529, 1.510]
+  log_evidence: -18.2237
+rabi:
+  events: {centre > 0: 0.0261, drive < 2: 0.2481, drive > 3: 0.3764}
+  moments:
+    drive: [2.6472, 0.7104]
+    centre: [-1.5901, 0.8906]
+    contrast: [0.83051, 0.07111]
+  log_evidence: -29.3084
+  log_integral: -26.9107
+ring_trial:
+  events: {mu > 120: 0.3561, s < 1: 0.3567}
+  moments:
+    mu: [101.29, 22.73]
+    s: [4.860, 4.824]
+    w: [0.5067, 0.1952]
+  log_evidence: -62.4556
+  log_integral: -54.1620
+selection:
+  events: {"b[1] > 0.5": 0.9240, "b[2] > 0.5": 0.0941, "b[3] > 0.5": 0.0441, "b[4] < -0.5": 0.5100, "b[5] < -0.5": 0.5062}
+  moments:
+    b[1]: [2.0079, 0.6415]
+    b[2]: [0.1716, 0.5922]
+    b[3]: [0.0630, 0.3459]
+    b[4]: [-0.8226, 0.8411]
+    b[5]: [-0.7613, 0.7828]
+    b[6]: [0.00064, 0.02513]
+    s: [0.6170, 0.1231]
+  log_evidence: -25.5698
+sites:
+  improper: true
+  log_evidence: null
+two_pools:
+  events: {w < 0.1: 0.4648, w > 0.9: 0.2137, k1 > 1: 0.3693, k2 > 1: 0.1181}
+  moments:
+    w: [0.3764, 0.4014]
+    k1: [3.634, 5.526]
+    k2: [0.6365, 0.8406]
+  log_evidence: 24.9051
+  log_integral: 29.5102

@@ -52,6 +52,7 @@ class Sampled:
     transformed: bool
     exact_start: bool
     visits: Floats | None  # (visit, scale, chain, log-density and coordinates), the last where sampling began
+    ran_off: bool  # without limit, in warm-up
     search: Search | None
     cycle: Cycle
 
@@ -248,10 +249,10 @@ class Assessment:
     ) -> tuple[list[Failure | None], Floats | None]:
         """With the draws' share of each mode."""
         search, declared, dim = self.search, self._target.parameters, self._target.dim
+        if self._sampled.ran_off or (search and search.is_improper):
+            return [Failure(Check.IMPROPER)], None
         if search is None:
             return [], None
-        if search.is_improper:
-            return [Failure(Check.IMPROPER)], None
         failures = [Failure(Check.SEARCH_UNFINISHED) if search.is_unfinished else None]
         if (fit := search.fit) is None:
             return failures, None

@@ -178,6 +178,7 @@ class GroupRun:
                 transformed=engine.transformed,
                 exact_start=state.exact_start,
                 visits=state.visits,
+                ran_off=state.improper,
                 search=state.search,
                 cycle=chains.cycle,
             )

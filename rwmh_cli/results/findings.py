@@ -137,7 +137,7 @@ def _advice(curves: list[Curve], is_long: bool) -> Iterator[str]:
     points_by_cure: dict[tuple[str, str], list[Point]] = {}
     for curve in curves:
         long_grid = is_long and curve.tuning is not None
-        ran_off = curve.run.state.improper and not curve.judgements[0].failed(Check.IMPROPER)
+        ran_off = curve.run.state.improper and not (curve.run.state.search and curve.run.state.search.is_improper)
         if ran_off or (long_grid and curve.run.assessment().infinite_variance):
             continue  # a warning says more
         points = [Point(curve, cell.position) for cell in curve.cells]

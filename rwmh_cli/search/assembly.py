@@ -13,6 +13,7 @@ from rwmh_cli.search.importance import Jumps, Sample, adapt
 from rwmh_cli.search.mixture import Mixture, log_sum, triangular
 from rwmh_cli.search.modes import frame_of, group_components, pick_starts, weigh
 from rwmh_cli.search.result import Fit, Modes
+from rwmh_cli.search.ridges import Suspect
 from rwmh_cli.targets.target import Target
 
 _NO_VARIANCE = 0.5  # the weights' tail index
@@ -30,12 +31,15 @@ def fit_to(
     noise_sd: float,
     tally: Tally,
     rng: np.random.Generator,
-) -> Asking[Fit]:
+) -> Asking[tuple[Fit, tuple[Suspect, ...]]]:
+    """With any tails that were long enough to be improper."""
     laplace = seeds.log_mass + target.dim / 2 * math.log(2 * math.pi)
     jumps, sample = None, Sample(seeds.points, seeds.logp, laplace)
     points, logp, is_whole = seeds.points, seeds.logp, True
+    long_tails: tuple[Suspect, ...] = ()
     if target.dim <= MOST_CORRELATED:
         adapted = yield from adapt(mixture, terrain, effort, noise_sd, rng)
+        long_tails = adapted.long_tails
         if not adapted.sample.is_empty:
             mixture, jumps, sample, is_whole = adapted.mixture, adapted.jumps, adapted.sample, adapted.is_whole
             points, logp = np.vstack([points, sample.points]), np.append(logp, sample.logp)
@@ -49,7 +53,7 @@ def fit_to(
     modes = Modes(tops.points[order], tops.logp[order], sds, shares[order], errors[order] if jumps else errors + np.inf)
     log_integral, error = _integral(sample, jumps, noise_sd)
     failed = np.vstack(tally.failed) if tally.failed and effort.costly else sample.points[:0]
-    return Fit(
+    fit = Fit(
         modes,
         mixture,
         np.argsort(order)[labels],
@@ -62,6 +66,7 @@ def fit_to(
         *_moments(target, sample),
         is_whole,
     )
+    return fit, long_tails
 
 
 def _integral(sample: Sample, jumps: Jumps | None, noise_sd: float) -> tuple[float, float]:

@@ -83,6 +83,7 @@ class Terrain:
     """What a scout knows of the target beforehand."""
 
     logarithmic: Flags  # the coordinates that are on a log or logit scale
+    lacks_prior: Flags  # and those along which the posterior could be improper
     noisy: bool = False
 
     def first_frames(self, points: Floats) -> Floats:

@@ -15,17 +15,12 @@ from rwmh_cli.search.climbing import Terrain
 from rwmh_cli.search.effort import Effort
 from rwmh_cli.search.fitting import effective_count, improved, with_components_at
 from rwmh_cli.search.mixture import Mixture, log_sum
-from rwmh_cli.search.ridges import extend_along_ridges
+from rwmh_cli.search.ridges import MOST_COMPONENTS, Suspect, extend_along_ridges
 from rwmh_cli.search.walkers import thin_places
-
-MOST_COMPONENTS = 128
 
 _MOST_ADDED = 20  # components, besides those that the peaks gave
 _MOST_ROUNDS = 18
-_MOST_MARCHED, _MOST_MARCHED_IN_PYTHON = (
-    12,
-    6,
-)  # dimensions in which every coordinate is marched along; the cost grows as their cube
+_MOST_MARCHED = 6  # dimensions in which every coordinate is marched along
 _HIGH_EFFICIENCY, _GOOD_EFFICIENCY, _FAIR_EFFICIENCY, _HOPELESS_EFFICIENCY = 0.5, 0.4, 0.2, 0.01
 _ROUGH_FIT = 0.1  # below this efficiency, the first components are moved before any is added
 _GOOD_TAIL = 0.4
@@ -115,6 +110,7 @@ class Adapted:
     jumps: Jumps  # what its own draws said of it
     sample: Sample  # the draws of all rounds
     is_whole: bool = True  # or else a ridge goes on beyond it
+    long_tails: tuple[Suspect, ...] = ()
 
 
 def adapt(
@@ -128,13 +124,11 @@ def adapt(
     sample, suspects = pool.sample, (mixture.dim <= _MOST_MARCHED) | (terrain.logarithmic & (not effort.costly))
     suspects &= len(mixture) > 1 or not effort.costly
     log_integral = float(log_sum(sample.log_weights))
-    extension = yield from extend_along_ridges(
-        mixture, sample.points, sample.weights, log_integral, terrain, MOST_COMPONENTS, suspects
-    )
+    extension = yield from extend_along_ridges(mixture, sample.points, sample.weights, log_integral, terrain, suspects)
     if len(extension.mixture) > len(mixture):
         mixture = evened(extension.mixture)
         jumps = yield from pool.draw(mixture, draws_a_round(mixture, effort), rng)
-    return Adapted(mixture, jumps, pool.sample, extension.is_whole)
+    return Adapted(mixture, jumps, pool.sample, extension.is_whole, extension.long_tails)
 
 
 def _fit_in_rounds(

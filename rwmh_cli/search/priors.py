@@ -10,6 +10,7 @@ from rwmh_cli.language.parameters import to_free_scale, to_own_units
 from rwmh_cli.search.batches import Flags
 from rwmh_cli.targets.factor import Factor
 from rwmh_cli.targets.prior_constant import scored_positions
+from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target
 
 _TRIES = 4  # at a draw within the bounds
@@ -49,6 +50,16 @@ def has_prior_line(target: Target) -> Flags:
     for _, positions in prior_lines(target):
         flags[positions] = True
     return flags
+
+
+def lacks_proper_prior(target: Target) -> Flags:
+    """Between finite bounds, only a line such as `target += -log(s)` or a Python function can be improper."""
+    lower, upper = declared_bounds(target)
+    is_open = ~np.isfinite(upper - lower) | isinstance(target.log_density, PythonDensity)
+    for factor in target.factors:
+        if factor.distribution is None:
+            is_open[factor.reads.shared] = is_open[factor.reads.by_row] = True
+    return is_open & ~has_prior_line(target)
 
 
 def declared_bounds(target: Target) -> tuple[Floats, Floats]:

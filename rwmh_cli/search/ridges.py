@@ -1,8 +1,11 @@
-"""Follows the target outward from the edges of a mixture, for the far part of a thin, bent ridge.
+"""Follows the target onward from a mixture, for the parts of a thin, bent ridge that it lacks.
 
 Neither the mixture's own draws nor a random walk get round such a bend, so chains can agree on a posterior that lacks
-its tail. Each march steps along one coordinate and climbs in the others, as for a profile likelihood. Laplace's
+its tail. Each march takes a stride and climbs in the directions across it, as for a profile likelihood. Laplace's
 approximation gives the mass there, and a component is added wherever the mixture is too thin.
+
+Some marches go outward along a coordinate, from the edge of the sample. Others start from both ends of each component,
+and turn with the ridge until they meet another.
 """
 
 import math
@@ -12,82 +15,113 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.search.batches import Asking, Flags, densities_at
-from rwmh_cli.search.climbing import Scouts, Terrain, climb, scouts_at
+from rwmh_cli.search.climbing import Terrain, climb, scouts_at
 from rwmh_cli.search.mixture import Mixture, triangular
 
+MOST_COMPONENTS = 256
+
 _RESAMPLED, _BEYOND_A_START = 500, 10  # points
-_CHAIN_OF_COMPONENTS = 1.3  # a coordinate's sd over its sd within components, from which the target may be bent
+_BENT, _CHAIN_OF_COMPONENTS = 1.3, 2.0  # a coordinate's sd over its sd within components
+_WORTH_A_MARCH = 1e-4  # a component's weight
 _MOST_STAGES, _STEPS_A_STAGE = 40, 4
 _USUAL_SHORTFALL = 12.0  # of a guess's log-density; a component as long as that stride sags by under one sd
 _LENGTH = 0.6  # a component's sd along the ridge, in strides
 _THIN = math.log(6)  # the target's density over the mixture's
 _NEGLIGIBLE, _MOST_LEVERAGE = 1e-3, 25.0  # of the variance in a stride, counting its squared distance up to that
+_OUT_OF_REACH = math.exp(-50)  # a share of the mass
+_STAGES_OF_A_LONG_TAIL = 8  # strides double, so a normal's tail is out of reach after three
+
+Suspect = tuple[Floats, int, float]  # a point, and a coordinate with the sign of the way out
 
 
 @dataclass(frozen=True)
 class Extension:
     mixture: Mixture
-    is_whole: bool  # or else some march still had mass before it when the mixture was full
+    is_whole: bool = True  # or else some march still had mass before it when the mixture was full
+    long_tails: tuple[Suspect, ...] = ()  # along which the posterior may be improper
+
+
+@dataclass
+class _Marches:
+    points: Floats
+    strides: Floats
+    frames: Floats  # (march, coordinate, direction across the stride)
+    along: Ints  # the coordinate, or -1 for one that turns
+
+    def __getitem__(self, rows: Flags) -> "_Marches":
+        return _Marches(self.points[rows], self.strides[rows], self.frames[rows], self.along[rows])
 
 
 def extend_along_ridges(
-    mixture: Mixture, points: Floats, weights: Floats, log_integral: float, terrain: Terrain, most: int, suspects: Flags
+    mixture: Mixture, points: Floats, weights: Floats, log_integral: float, terrain: Terrain, suspects: Flags
 ) -> Asking[Extension]:
     """`points` and `weights` are an importance sample. It marches along `suspects`, and wherever that looks bent."""
     mean = weights @ points
     sd = np.sqrt(weights @ np.square(points - mean))
-    within = np.sqrt(mixture.weights @ np.square(mixture.factors).sum(axis=2))
-    along = np.repeat(np.flatnonzero(suspects | (sd > _CHAIN_OF_COMPONENTS * within)), 2)
-    if mixture.dim == 1 or not len(along):
-        return Extension(mixture, True)
-    signs = np.resize([1.0, -1.0], len(along))
-    starts = _edges(points, weights, along, signs)
-    strides, frames = _first_strides(mixture, starts, along, signs)
-    here = yield from _climbed(starts, frames, terrain)
-    for _ in range(_MOST_STAGES):
-        guesses = here.points + strides
+    spreads = sd / np.sqrt(mixture.weights @ np.square(mixture.factors).sum(axis=2))
+    components = np.flatnonzero((mixture.weights > _WORTH_A_MARCH) & (spreads.max() > _CHAIN_OF_COMPONENTS))
+    marches = _first_marches(mixture, points, weights, sd, np.flatnonzero(suspects | (spreads > _BENT)), components)
+    if mixture.dim == 1 or not len(marches.along):
+        return Extension(mixture)
+    starts = scouts_at(marches.points, (yield from densities_at(marches.points)), marches.frames)
+    yield from climb(starts, terrain, _STEPS_A_STAGE)
+    marches.points, marches.frames, long_tails = starts.points, starts.frames, list[Suspect]()
+
+    for stage in range(_MOST_STAGES):
+        guesses = marches.points + marches.strides
         at_guesses = yield from densities_at(guesses)
-        there = scouts_at(guesses, at_guesses, here.frames)
+        there = scouts_at(guesses, at_guesses, marches.frames)
         yield from climb(there, terrain, _STEPS_A_STAGE)
-        taken, rows = there.points - here.points, np.arange(len(along))
-        log_marginals = there.log_mass + (mixture.dim - 1) / 2 * math.log(2 * math.pi) - log_integral
-        leverage = np.minimum(np.square((there.points[rows, along] - mean[along]) / sd[along]), _MOST_LEVERAGE)
-        lengths = abs(taken[rows, along])
-        matters = np.exp(log_marginals) * np.maximum(lengths, sd[along]) * (1 + leverage) > _NEGLIGIBLE
-        too_thin = there.logp - log_integral - _THIN
+        taken, turns = there.points - marches.points, marches.along < 0
+        log_volumes = np.linalg.slogdet(np.concatenate([taken[:, :, None], there.frames], axis=2))[1]
+        masses = np.exp(there.logp + log_volumes + (mixture.dim - 1) / 2 * math.log(2 * math.pi) - log_integral)
+        leverage = np.minimum(np.square((there.points - mean) / sd).max(axis=1), _MOST_LEVERAGE)
+        matters = masses / np.minimum(abs(taken / sd).max(axis=1), 1) * (1 + leverage) > _NEGLIGIBLE
+
+        too_thin, added = there.logp - log_integral - _THIN, np.zeros(len(taken), bool)
         for row in np.flatnonzero(matters & there.settled & (mixture.log_density(there.points) < too_thin)):
             if mixture.log_density(there.points[[row]])[0] < too_thin[row]:  # another march may have just been there
-                if len(mixture) == most:
-                    return Extension(mixture, False)
+                if len(mixture) == MOST_COMPONENTS:
+                    return Extension(mixture, False, tuple(long_tails))
                 frame = np.column_stack([_LENGTH * taken[row], there.frames[row]])
-                mixture = _with_component(
-                    mixture, there.points[row], frame, math.exp(log_marginals[row]) * lengths[row]
-                )
+                mixture, added[row] = _with_component(mixture, there.points[row], frame, masses[row]), True
+
+        is_watched = ~turns & terrain.lacks_prior[marches.along] & (masses > _OUT_OF_REACH)
+        if stage + 1 == _STAGES_OF_A_LONG_TAIL:
+            pairs = zip(np.flatnonzero(is_watched), marches.along[is_watched].tolist(), strict=True)
+            long_tails = [(there.points[row], k, float(np.sign(taken[row, k]))) for row, k in pairs]
+        goes_on = np.where(turns, added | (matters & (stage == 0)), matters)
+        goes_on |= is_watched & (stage + 1 < _STAGES_OF_A_LONG_TAIL)
         growth = np.clip((_USUAL_SHORTFALL / (there.logp - at_guesses)) ** 0.25, 0.5, 2.0)
-        here, strides, along = there[matters], (taken * growth[:, None])[matters], along[matters]
-        if not len(along):
+        frames = np.where(turns[:, None, None], _across(there.frames, taken, sd), there.frames)
+        marches = _Marches(there.points, taken * growth[:, None], frames, marches.along)[goes_on]
+        if not goes_on.any():
             break
-    return Extension(mixture, True)
+    return Extension(mixture, True, tuple(long_tails))
 
 
-def _edges(points: Floats, weights: Floats, along: Ints, signs: Floats) -> Floats:
+def _first_marches(
+    mixture: Mixture, points: Floats, weights: Floats, sd: Floats, coordinates: Ints, components: Ints
+) -> _Marches:
+    """Each first stride is one sd of a component: along a coordinate's regression line, or its own longest axis."""
+    along, components = np.repeat(coordinates, 2), np.repeat(components, 2)
+    signs = np.resize([1.0, -1.0], len(along) + len(components))
     resampled = points[np.searchsorted(weights.cumsum(), (np.arange(_RESAMPLED) + 0.5) / _RESAMPLED)]
-    return resampled[np.argsort(-signs * resampled[:, along], axis=0, kind="stable")[_BEYOND_A_START]]
+    edges = resampled[np.argsort(-signs[: len(along)] * resampled[:, along], axis=0, kind="stable")[_BEYOND_A_START]]
+    at_edges, own = mixture.factors[mixture.likeliest_components(edges)], mixture.factors[components]
+    # A direction is in a component's whitened coordinates.
+    directions = np.vstack([at_edges[np.arange(len(along)), along], np.linalg.svd(own / sd[:, None])[2][:, 0]])
+    directions *= (signs / np.linalg.norm(directions, axis=1))[:, None]
+    factors, others = np.vstack([at_edges, own]), np.linalg.svd(directions[:, None])[2][:, 1:].swapaxes(1, 2)
+    strides = (factors @ directions[:, :, None])[:, :, 0]
+    starts = np.vstack([edges, mixture.means[components] + strides[len(along) :]])
+    return _Marches(starts, strides, factors @ others, np.append(along, np.full(len(components), -1)))
 
 
-def _first_strides(mixture: Mixture, starts: Floats, along: Ints, signs: Floats) -> tuple[Floats, Floats]:
-    """One sd of the likeliest component along its regression line, and its frame with that coordinate held."""
-    factors = mixture.factors[mixture.likeliest_components(starts)]
-    rows = factors[np.arange(len(starts)), along]
-    directions = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    others = np.linalg.svd(directions[:, None])[2][:, 1:].swapaxes(1, 2)
-    return signs[:, None] * (factors @ directions[:, :, None])[:, :, 0], factors @ others
-
-
-def _climbed(points: Floats, frames: Floats, terrain: Terrain) -> Asking[Scouts]:
-    scouts = scouts_at(points, (yield from densities_at(points)), frames)
-    yield from climb(scouts, terrain, _STEPS_A_STAGE)
-    return scouts
+def _across(frames: Floats, strides: Floats, sd: Floats) -> Floats:
+    """At right angles to the strides, in units of the sds. Their widths across the ridge stay as they were."""
+    lengthwise = (strides / sd**2)[:, None] @ frames / np.square(strides / sd).sum(axis=1)[:, None, None]
+    return frames - strides[:, :, None] * lengthwise
 
 
 def _with_component(mixture: Mixture, mean: Floats, frame: Floats, weight: float) -> Mixture:

@@ -5,6 +5,7 @@ widens. So a suspect coordinate is marched outward, the others climb at each sta
 its marginal (Tierney and Kadane 1986). The mass in each factor of e must shrink.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +15,7 @@ from rwmh_cli.language.parameters import to_own_units
 from rwmh_cli.search.batches import Asking, Flags, densities_at
 from rwmh_cli.search.climbing import MOST_CORRELATED, Scouts, Terrain, climb, scouts_at
 from rwmh_cli.search.peaks import inverses
-from rwmh_cli.search.priors import declared_bounds, has_prior_line
-from rwmh_cli.targets.python import PythonDensity
+from rwmh_cli.search.ridges import Suspect
 from rwmh_cli.targets.target import Target
 
 _WIDE_LOG, _WIDE = 2.0, 1e3  # sds beyond which a scout that never settled is suspect
@@ -52,14 +52,21 @@ def _is_on_peak(scouts: Scouts) -> Flags:
 
 
 def find_runaway(target: Target, peaks: Scouts, terrain: Terrain) -> Asking[Runaway | None]:
-    is_open = _lacks_proper_prior(target)
+    is_open = terrain.lacks_prior
     if not is_open.any():
         return None
     true_peaks = peaks[_is_on_peak(peaks)]
     rivals = peaks[peaks.log_mass > true_peaks.log_mass.max(initial=-np.inf) - _OUT_OF_SIGHT]
     marches = _of_adrift_scouts(rivals, terrain, is_open)
     marches += yield from _of_heavy_tails(true_peaks if len(true_peaks) else peaks, terrain, is_open)
-    for start, coordinate, sign in marches[:_MOST_MARCHES]:
+    return (yield from first_runaway(target, marches, peaks, terrain))
+
+
+def first_runaway(
+    target: Target, suspects: Sequence[Suspect], peaks: Scouts, terrain: Terrain
+) -> Asking[Runaway | None]:
+    true_peaks = peaks[_is_on_peak(peaks)]
+    for start, coordinate, sign in suspects[:_MOST_MARCHES]:
         horizon = _horizon(true_peaks, coordinate, sign, terrain)
         if path := (yield from _march(start, coordinate, sign, horizon, terrain)):
             depth = max(true_peaks.logp.max(initial=-np.inf) - max(stage.logp[0] for stage in path[:3]), 0.0)
@@ -74,17 +81,7 @@ def _horizon(true_peaks: Scouts, coordinate: int, sign: float, terrain: Terrain)
     return max(_HORIZON, (edge if terrain.logarithmic[coordinate] else np.log(edge)) + _STRIDE * _STAGES_COMPARED)
 
 
-def _lacks_proper_prior(target: Target) -> Flags:
-    """Between finite bounds, only a line such as `target += -log(s)` or a Python function can be improper."""
-    lower, upper = declared_bounds(target)
-    is_open = ~np.isfinite(upper - lower) | isinstance(target.log_density, PythonDensity)
-    for factor in target.factors:
-        if factor.distribution is None:
-            is_open[factor.reads.shared] = is_open[factor.reads.by_row] = True
-    return is_open & ~has_prior_line(target)
-
-
-def _of_adrift_scouts(peaks: Scouts, terrain: Terrain, is_open: Flags) -> list[tuple[Floats, int, float]]:
+def _of_adrift_scouts(peaks: Scouts, terrain: Terrain, is_open: Flags) -> list[Suspect]:
     adrift = is_adrift(peaks, terrain) & is_open
     suspects = np.flatnonzero(adrift.any(axis=1))
     marches: dict[tuple[int, float], Floats] = {}
@@ -100,7 +97,7 @@ def _of_adrift_scouts(peaks: Scouts, terrain: Terrain, is_open: Flags) -> list[t
     return [(start, coordinate, sign) for (coordinate, sign), start in marches.items()]
 
 
-def _of_heavy_tails(peaks: Scouts, terrain: Terrain, is_open: Flags) -> Asking[list[tuple[Floats, int, float]]]:
+def _of_heavy_tails(peaks: Scouts, terrain: Terrain, is_open: Flags) -> Asking[list[Suspect]]:
     """Scouts climb out of a tail such as 1/x, so it is looked for from the peak."""
     best = int(peaks.log_mass.argmax())
     coordinates = np.repeat(np.flatnonzero(is_open), 2)

@@ -11,6 +11,7 @@ from rwmh_cli.search.effort import Effort
 from rwmh_cli.search.leads import find_leads
 from rwmh_cli.search.noise import is_noisy
 from rwmh_cli.search.peaks import Peaks, distinct, summits
+from rwmh_cli.search.priors import lacks_proper_prior
 from rwmh_cli.search.scatter import Scatter
 from rwmh_cli.targets.target import Target
 
@@ -39,7 +40,7 @@ class Survey:
 
 
 def scout(target: Target, scatter: Scatter, effort: Effort, tally: Tally, rng: np.random.Generator) -> Asking[Survey]:
-    terrain = Terrain(scatter.logarithmic)
+    terrain = Terrain(scatter.logarithmic, lacks_proper_prior(target))
     peaks: Peaks | None = None
     shoulders: Scouts | None = None
     size, sent, optima, turn = effort.scouts, 0, 0, 0

@@ -9,23 +9,20 @@ from rwmh_cli.search.peaks import squared_distances
 from rwmh_cli.search.scouting import MAY_MATTER
 
 _MOST_SETTLED, _MOST_UNSETTLED, _MOST_SHOULDERS = 72, 8, 4
-_MOST_LEFT_OUT = 0.01  # of the mass
 _COVERED = 4.0  # squared sds from a heavier seed, besides one for each dimension
 _REACHES = 2.0 * 3.0 ** np.arange(-4, 5)  # in sds
 _FALL = 2.0  # of a normal's log-density, at two sds
 _WIDEST_LOG = 5.0
 
 
-def choose_seeds(peaks: Scouts, shoulders: Scouts) -> tuple[Scouts, bool]:
-    """The heaviest first, and whether peaks that matter had to be left out.
+def choose_seeds(peaks: Scouts, shoulders: Scouts) -> tuple[Scouts, Scouts]:
+    """The heaviest first, and the peaks that may matter but had no room.
 
     Only a settled scout's mass is to be believed, so no other kind can push such a one out.
     """
     settled = _heaviest_first(peaks[peaks.settled])
     floor = settled.log_mass[0] - MAY_MATTER if len(settled) else -np.inf
     settled = settled[settled.log_mass > floor]
-    masses = np.exp(settled.log_mass - floor - MAY_MATTER)
-    left_out = masses[_MOST_SETTLED:].sum() > _MOST_LEFT_OUT * masses.sum()
     seeds = settled[:_MOST_SETTLED]
     for others, most in ((peaks[~peaks.settled], _MOST_UNSETTLED), (shoulders, _MOST_SHOULDERS)):
         others = _heaviest_first(others)
@@ -37,7 +34,7 @@ def choose_seeds(peaks: Scouts, shoulders: Scouts) -> tuple[Scouts, bool]:
             seeds, others = seeds + others[:1], others[1:]
             if not len(others):
                 break
-    return seeds, bool(left_out)
+    return seeds, settled[_MOST_SETTLED:]
 
 
 def _heaviest_first(scouts: Scouts) -> Scouts:

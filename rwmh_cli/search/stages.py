@@ -4,6 +4,7 @@ Both entry points yield (count, dim) points on the free scale, are sent their lo
 found. The same answers always lead to the same batches, so a search is resumed by sending it the saved ones.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,19 +12,21 @@ import numpy as np
 from rwmh_cli.arrays import Floats
 from rwmh_cli.search.assembly import fit_to
 from rwmh_cli.search.batches import Asking, Stream, Tally, densities_at, random_numbers, tallied
-from rwmh_cli.search.climbing import MOST_CORRELATED, Terrain, logarithmic_in, scouts_at
+from rwmh_cli.search.climbing import MOST_CORRELATED, Scouts, Terrain, logarithmic_in, scouts_at
 from rwmh_cli.search.effort import Effort, effort_for
 from rwmh_cli.search.mixture import Mixture
 from rwmh_cli.search.noise import is_noisy, noise_at
 from rwmh_cli.search.peaks import squared_distances
 from rwmh_cli.search.result import Fit, Search
-from rwmh_cli.search.runaways import find_runaway, is_adrift
+from rwmh_cli.search.runaways import find_runaway, first_runaway, is_adrift
 from rwmh_cli.search.scatter import Scatter
 from rwmh_cli.search.scouting import scout
 from rwmh_cli.search.seeds import choose_seeds, first_mixture
 from rwmh_cli.targets.target import Target
 
 _WORTH_A_DOUBT = 0.02  # the weight of the modes that the last round found
+_OUT_OF_COVER = math.log(30)  # the target's density over the mixture's
+_MOST_LEFT_OUT = 0.01  # of the mass
 _MOST_CENTRES = 16
 _SAME_CENTRE = 1.0  # squared sds, for each dimension
 
@@ -62,14 +65,25 @@ def _search(target: Target, starts: Floats, effort: Effort, tally: Tally, rng: n
     seeds, left_out = choose_seeds(peaks, shoulders)
     noise_sd = (yield from noise_at(seeds.points[0])) if terrain.noisy else 0.0
     mixture = yield from first_mixture(seeds, terrain)
-    fit = yield from fit_to(target, mixture, seeds, terrain, effort, noise_sd, tally, rng)
+    fit, long_tails = yield from fit_to(target, mixture, seeds, terrain, effort, noise_sd, tally, rng)
+    if runaway is None:
+        found = replace(found, runaway=(yield from first_runaway(target, long_tails, peaks, terrain)))
     is_late = survey.known_earlier is not None and _has_new_mode(fit, survey.known_earlier)
-    return replace(found, fit=fit, noise_sd=noise_sd, incomplete=is_late or left_out)
+    return replace(found, fit=fit, noise_sd=noise_sd, incomplete=is_late or _leaves_out(fit, left_out))
 
 
 def _has_new_mode(fit: Fit, known: Floats) -> bool:
     """A new peak may have been only another place on a known ridge, or too light to matter."""
     return np.delete(fit.modes.weights, fit.assign(known)).sum() > _WORTH_A_DOUBT
+
+
+def _leaves_out(fit: Fit, peaks: Scouts) -> bool:
+    """Of peaks that had no room in the first mixture. Those along a ridge have since been covered."""
+    if not len(peaks):
+        return False
+    is_missed = peaks.logp - fit.log_integral - fit.mixture.log_density(peaks.points) > _OUT_OF_COVER
+    log_masses = peaks.log_mass + fit.mixture.dim / 2 * math.log(2 * math.pi) - fit.log_integral
+    return bool(np.exp(log_masses[is_missed]).sum() > _MOST_LEFT_OUT)
 
 
 def _around(target: Target, centres: Floats, factor: Floats, tally: Tally, rng: np.random.Generator) -> Asking[Search]:
@@ -81,6 +95,6 @@ def _around(target: Target, centres: Floats, factor: Floats, tally: Tally, rng: 
     noisy = effort.costly and (yield from is_noisy(seeds.points, seeds.logp))
     noise_sd = (yield from noise_at(means[seeds.logp.argmax()])) if noisy else 0.0
     mixture = Mixture(np.full(len(means), 1 / len(means)), means, seeds.frames)
-    terrain = Terrain(logarithmic_in(target.parameters), noisy)
-    fit = yield from fit_to(target, mixture, seeds, terrain, effort, noise_sd, tally, rng)
+    terrain = Terrain(logarithmic_in(target.parameters), np.zeros(target.dim, bool), noisy)
+    fit, _ = yield from fit_to(target, mixture, seeds, terrain, effort, noise_sd, tally, rng)
     return Search(fit if fit.efficiency else None, noise_sd=noise_sd)
