@@ -20,6 +20,7 @@ from rwmh_cli.search.walkers import thin_places
 
 _MOST_ADDED = 20  # components, besides those that the peaks gave
 _MOST_ROUNDS = 18
+_MOST_PASSES, _ADDED_FOR_ANOTHER_PASS = 3, 8  # of marches; so many components show a ridge that may still have gaps
 _MOST_MARCHED = 6  # dimensions in which every coordinate is marched along
 _HIGH_EFFICIENCY, _GOOD_EFFICIENCY, _FAIR_EFFICIENCY, _HOPELESS_EFFICIENCY = 0.5, 0.4, 0.2, 0.01
 _ROUGH_FIT = 0.1  # below this efficiency, the first components are moved before any is added
@@ -118,17 +119,26 @@ def adapt(
 ) -> Asking[Adapted]:
     pool = Pool(mixture.dim)
     mixture, jumps = yield from _fit_in_rounds(pool, mixture, effort, noise_sd, rng)
-    if jumps.efficiency < _HOPELESS_EFFICIENCY or terrain.noisy:
+    is_hopeless = jumps.efficiency < _HOPELESS_EFFICIENCY and mixture.dim > _MOST_MARCHED
+    if is_hopeless or terrain.noisy or pool.sample.is_empty:
         return Adapted(mixture, jumps, pool.sample)
     # A march costs the square of the dimension, so in many only scales and proportions, with their long tails, get one.
-    sample, suspects = pool.sample, (mixture.dim <= _MOST_MARCHED) | (terrain.logarithmic & (not effort.costly))
+    suspects = (mixture.dim <= _MOST_MARCHED) | (terrain.logarithmic & (not effort.costly))
     suspects &= len(mixture) > 1 or not effort.costly
-    log_integral = float(log_sum(sample.log_weights))
-    extension = yield from extend_along_ridges(mixture, sample.points, sample.weights, log_integral, terrain, suspects)
-    if len(extension.mixture) > len(mixture):
-        mixture = evened(extension.mixture)
-        jumps = yield from pool.draw(mixture, draws_a_round(mixture, effort), rng)
-    return Adapted(mixture, jumps, pool.sample, extension.is_whole, extension.long_tails)
+    long_tails: tuple[Suspect, ...] = ()
+    for _ in range(_MOST_PASSES):
+        sample = pool.sample
+        log_integral = float(log_sum(sample.log_weights))
+        extension = yield from extend_along_ridges(
+            mixture, sample.points, sample.weights, log_integral, terrain, suspects
+        )
+        added, long_tails = len(extension.mixture) - len(mixture), long_tails or extension.long_tails
+        if added:
+            mixture = evened(extension.mixture)
+            jumps = yield from pool.draw(mixture, draws_a_round(mixture, effort), rng)
+        if added < _ADDED_FOR_ANOTHER_PASS or not extension.is_whole:
+            break
+    return Adapted(mixture, jumps, pool.sample, extension.is_whole, long_tails)
 
 
 def _fit_in_rounds(

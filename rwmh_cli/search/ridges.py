@@ -22,9 +22,12 @@ MOST_COMPONENTS = 256
 
 _RESAMPLED, _BEYOND_A_START = 500, 10  # points
 _BENT, _CHAIN_OF_COMPONENTS = 1.3, 2.0  # a coordinate's sd over its sd within components
+_FLATTENING = 1e3
 _WORTH_A_MARCH = 1e-4  # a component's weight
-_MOST_STAGES, _STEPS_A_STAGE = 40, 4
+_MOST_STAGES, _STEPS_A_STAGE = 80, 4
 _USUAL_SHORTFALL = 12.0  # of a guess's log-density; a component as long as that stride sags by under one sd
+_LOST, _RETREAT = 100.0, 0.3  # a greater shortfall may have left the ridge, so that stride is tried again, shorter
+_MOST_RETREATS = 3
 _LENGTH = 0.6  # a component's sd along the ridge, in strides
 _THIN = math.log(6)  # the target's density over the mixture's
 _NEGLIGIBLE, _MOST_LEVERAGE = 1e-3, 25.0  # of the variance in a stride, counting its squared distance up to that
@@ -47,9 +50,10 @@ class _Marches:
     strides: Floats
     frames: Floats  # (march, coordinate, direction across the stride)
     along: Ints  # the coordinate, or -1 for one that turns
+    retreats: Ints  # since its last stride
 
     def __getitem__(self, rows: Flags) -> "_Marches":
-        return _Marches(self.points[rows], self.strides[rows], self.frames[rows], self.along[rows])
+        return _Marches(self.points[rows], self.strides[rows], self.frames[rows], self.along[rows], self.retreats[rows])
 
 
 def extend_along_ridges(
@@ -60,7 +64,9 @@ def extend_along_ridges(
     sd = np.sqrt(weights @ np.square(points - mean))
     spreads = sd / np.sqrt(mixture.weights @ np.square(mixture.factors).sum(axis=2))
     components = np.flatnonzero((mixture.weights > _WORTH_A_MARCH) & (spreads.max() > _CHAIN_OF_COMPONENTS))
-    marches = _first_marches(mixture, points, weights, sd, np.flatnonzero(suspects | (spreads > _BENT)), components)
+    # A ridge is in the coordinates that no one component spans, so the others count for nothing in its direction.
+    units = np.where(spreads > _CHAIN_OF_COMPONENTS, sd, _FLATTENING * sd)
+    marches = _first_marches(mixture, points, weights, units, np.flatnonzero(suspects | (spreads > _BENT)), components)
     if mixture.dim == 1 or not len(marches.along):
         return Extension(mixture)
     starts = scouts_at(marches.points, (yield from densities_at(marches.points)), marches.frames)
@@ -78,8 +84,10 @@ def extend_along_ridges(
         leverage = np.minimum(np.square((there.points - mean) / sd).max(axis=1), _MOST_LEVERAGE)
         matters = masses / np.minimum(abs(taken / sd).max(axis=1), 1) * (1 + leverage) > _NEGLIGIBLE
 
+        shortfalls = there.logp - at_guesses
+        is_lost = (shortfalls > np.where(there.settled, _LOST, _USUAL_SHORTFALL)) & (marches.retreats < _MOST_RETREATS)
         too_thin, added = there.logp - log_integral - _THIN, np.zeros(len(taken), bool)
-        for row in np.flatnonzero(matters & there.settled & (mixture.log_density(there.points) < too_thin)):
+        for row in np.flatnonzero(matters & there.settled & ~is_lost & (mixture.log_density(there.points) < too_thin)):
             if mixture.log_density(there.points[[row]])[0] < too_thin[row]:  # another march may have just been there
                 if len(mixture) == MOST_COMPONENTS:
                     return Extension(mixture, False, tuple(long_tails))
@@ -92,16 +100,22 @@ def extend_along_ridges(
             long_tails = [(there.points[row], k, float(np.sign(taken[row, k]))) for row, k in pairs]
         goes_on = np.where(turns, added | (matters & (stage == 0)), matters)
         goes_on |= is_watched & (stage + 1 < _STAGES_OF_A_LONG_TAIL)
-        growth = np.clip((_USUAL_SHORTFALL / (there.logp - at_guesses)) ** 0.25, 0.5, 2.0)
-        frames = np.where(turns[:, None, None], _across(there.frames, taken, sd), there.frames)
-        marches = _Marches(there.points, taken * growth[:, None], frames, marches.along)[goes_on]
-        if not goes_on.any():
+        growth = np.clip((_USUAL_SHORTFALL / shortfalls) ** 0.25, 0.5, 2.0)
+        frames = np.where(turns[:, None, None], _across(there.frames, taken, units), there.frames)
+        marches = _Marches(
+            np.where(is_lost[:, None], marches.points, there.points),
+            np.where(is_lost[:, None], _RETREAT * marches.strides, growth[:, None] * taken),
+            np.where(is_lost[:, None, None], marches.frames, frames),
+            marches.along,
+            (marches.retreats + 1) * is_lost,
+        )[goes_on | is_lost]
+        if not len(marches.along):
             break
     return Extension(mixture, True, tuple(long_tails))
 
 
 def _first_marches(
-    mixture: Mixture, points: Floats, weights: Floats, sd: Floats, coordinates: Ints, components: Ints
+    mixture: Mixture, points: Floats, weights: Floats, units: Floats, coordinates: Ints, components: Ints
 ) -> _Marches:
     """Each first stride is one sd of a component: along a coordinate's regression line, or its own longest axis."""
     along, components = np.repeat(coordinates, 2), np.repeat(components, 2)
@@ -110,17 +124,18 @@ def _first_marches(
     edges = resampled[np.argsort(-signs[: len(along)] * resampled[:, along], axis=0, kind="stable")[_BEYOND_A_START]]
     at_edges, own = mixture.factors[mixture.likeliest_components(edges)], mixture.factors[components]
     # A direction is in a component's whitened coordinates.
-    directions = np.vstack([at_edges[np.arange(len(along)), along], np.linalg.svd(own / sd[:, None])[2][:, 0]])
+    directions = np.vstack([at_edges[np.arange(len(along)), along], np.linalg.svd(own / units[:, None])[2][:, 0]])
     directions *= (signs / np.linalg.norm(directions, axis=1))[:, None]
     factors, others = np.vstack([at_edges, own]), np.linalg.svd(directions[:, None])[2][:, 1:].swapaxes(1, 2)
     strides = (factors @ directions[:, :, None])[:, :, 0]
     starts = np.vstack([edges, mixture.means[components] + strides[len(along) :]])
-    return _Marches(starts, strides, factors @ others, np.append(along, np.full(len(components), -1)))
+    along = np.append(along, np.full(len(components), -1))
+    return _Marches(starts, strides, factors @ others, along, np.zeros_like(along))
 
 
-def _across(frames: Floats, strides: Floats, sd: Floats) -> Floats:
-    """At right angles to the strides, in units of the sds. Their widths across the ridge stay as they were."""
-    lengthwise = (strides / sd**2)[:, None] @ frames / np.square(strides / sd).sum(axis=1)[:, None, None]
+def _across(frames: Floats, strides: Floats, units: Floats) -> Floats:
+    """At right angles to the strides, in those units. Their widths across the ridge stay as they were."""
+    lengthwise = (strides / units**2)[:, None] @ frames / np.square(strides / units).sum(axis=1)[:, None, None]
     return frames - strides[:, :, None] * lengthwise
 
 
