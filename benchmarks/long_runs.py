@@ -91,7 +91,19 @@ def cluster(scratch):
     show("Two Dask workers on loopback against two threads", ["Study", "Threads, s", "Dask, s", "Ratio"], rows)
 
 
+def processes(scratch):
+    """Whole default runs, with the search and the start of the workers."""
+    (scratch / "slow.py").write_text(SLOW_FUNCTION)
+    target, rows = {"python": f"{scratch}/slow.py:log_density"}, []
+    for chains in (4, 1):
+        study = {"target": target, "dim": 5, "chains": chains, "seed": 1, "progress": False}
+        one, two = (best_seconds(lambda s=study, n=n: sample(**s, processes=n), 1)[0] for n in (1, 2))
+        rows.append([str(chains), one, two, one / two])
+    show("A function of five parameters at 1 ms a call", ["Chains", "One process, s", "Two, s", "Ratio"], rows)
+
+
 def main(scratch):
     memory_and_growth(scratch)
     checkpoints(scratch)
     cluster(scratch)
+    processes(scratch)

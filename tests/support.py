@@ -74,13 +74,17 @@ def compiled_log_density(target, points):
 
 
 def cycle_noise(cycle, seed, chain, steps, dim):
-    """The (step, row) noise that one chain gets while sampling, without tuning."""
+    """The (step, row) noise that one chain gets while sampling. Steps are standard, with no factor."""
     fill = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(compiled(noise_module(cycle)))
     generators = np.ascontiguousarray(generator_states(seed, Purpose.SAMPLING, chain + 1)[chain].T)
-    rows, no_tunings = noise_layout(cycle, dim).rows, np.zeros(2 * len(cycle), np.int64)
+    rows, given = (
+        noise_layout(cycle, dim).rows,
+        [move.given_tuning() if move.name == "jump" else None for move in cycle],
+    )
+    tunings = np.array([(0, 0) if own is None else (own.ctypes.data, own.size) for own in given], np.int64)
     blocks = np.zeros((-(-steps // BLOCK), rows, STEPS_A_ROW))
     for block in blocks:
-        fill(generators.ctypes.data, block.ctypes.data, no_tunings.ctypes.data, 1, dim, dim)
+        fill(generators.ctypes.data, block.ctypes.data, tunings.ctypes.data, 1, dim, dim)
     return blocks[..., :BLOCK].swapaxes(1, 2).reshape(-1, rows)[:steps]
 
 

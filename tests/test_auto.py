@@ -87,11 +87,21 @@ def test_an_improper_target_ends_and_says_so():
     assert result.hit_limit and result.summary["verdict"][0] != "ok"
 
 
-def test_a_centred_funnel_does_not_end_ok():
+def test_jumps_reach_the_neck_of_a_centred_funnel():
+    parameters = {"tau": {"lower": 0}, "mu": "real", "theta": {"size": 8}}
+    text = "mu ~ normal(0, 5); tau ~ cauchy(0, 5); theta ~ normal(mu, tau); y ~ normal(theta, se)"
+    result = sample(target={"data": SCHOOLS, "parameters": parameters, "model": text}, seed=1)
+    (row,) = result.summary.to_dicts()
+    assert row["verdict"] == "ok" and row["log_evidence"] == pytest.approx(-31.311, abs=4 * row["log_evidence_se"])
+    in_the_neck = (result.cells[0].draws[..., 0] < 1).mean()
+    assert in_the_neck == pytest.approx(0.2, abs=4 * (0.2 * 0.8 / row["ess"]) ** 0.5)
+
+
+def test_a_walk_in_a_centred_funnel_does_not_end_ok():
     parameters = {"tau": {"lower": 0}, "mu": "real", "theta": {"size": 8}}
     text = "mu ~ normal(0, 5); tau ~ cauchy(0, 5); theta ~ normal(mu, tau); y ~ normal(theta, se)"
     with pytest.warns(RuntimeWarning, match="limit of 512,000"):
-        result = sample(target={"data": SCHOOLS, "parameters": parameters, "model": text}, seed=1)
+        result = sample(target={"data": SCHOOLS, "parameters": parameters, "model": text}, moves="walk", seed=1)
     assert result.hit_limit and result.summary["verdict"][0] == "wrong shape"
     assert "tau" in result.findings[0] and "Reparameterise" in result.findings[0]
 

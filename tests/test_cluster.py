@@ -44,8 +44,9 @@ def address(tmp_path_factory):
             "expect": "x > 1",
             "iterations": 200,
         },
+        {"target": {"python": "f.py:f"}, "search": 4, "chains": 1, "iterations": 200},
     ],
-    ids=["traces", "sums", "model", "python", "moves"],
+    ids=["traces", "sums", "model", "python", "moves", "jumps"],
 )
 def test_results_equal_the_local_ones(study, address):
     write("d.csv", "y\n1\n2\n4\n8\n")

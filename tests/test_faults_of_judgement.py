@@ -72,7 +72,7 @@ def test_a_single_event_counts_as_the_chain_moves_but_a_stuck_parameter_does_not
 
 
 def test_a_chain_in_a_higher_mode_is_not_followed_and_each_place_is_told():
-    result = sampled(HARD / "abandoned.yaml", seed=1, iterations=5000)
+    result = sampled(HARD / "abandoned.yaml", seed=1, iterations=5000, moves="walk", search="none")
     assert result.summary["verdict"][0] == "not converged"
     np.testing.assert_allclose(result.cells[0].draws.mean(axis=(1, 2)), [0, 10, 10, 10], atol=0.3)
     assert re.search(
@@ -83,7 +83,7 @@ def test_a_chain_in_a_higher_mode_is_not_followed_and_each_place_is_told():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_chains_among_aliases_are_never_ok(seed):
-    result = sampled(HARD / "orbit.yaml", seed=seed, iterations=20_000)
+    result = sampled(HARD / "orbit.yaml", seed=seed, iterations=20_000, moves="walk")
     assert result.summary["verdict"][0] == "not converged" and " at P = " in result.findings[0]
 
 

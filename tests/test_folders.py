@@ -32,7 +32,7 @@ def test_tables_have_the_columns_of_the_manual():
     headers = {name: content.split(b"\n")[0].decode() for name, content in contents("out").items()}
     assert headers["summary.csv"] == (
         "family,scale,dim,chains,iterations,acceptance,acceptance_se,esjd,efficiency,ess,rhat,verdict,"
-        "exact_acceptance,exact_esjd,exact_efficiency,trace,trusted,efficiency_se,evaluations"
+        "exact_acceptance,exact_esjd,exact_efficiency,trace,trusted,efficiency_se,evaluations,log_evidence,log_evidence_se"
     )
     assert headers["estimates.csv"] == (
         "family,scale,dim,parameter,mean,sd,q05,q50,q95,mcse_mean,ess_bulk,ess_tail,rhat,ess_mean,ess_variance,pareto_k"

@@ -12,9 +12,11 @@ from rwmh_cli.moves.coordinate import Coordinate, SomeCoordinates
 from rwmh_cli.moves.delayed import Delayed
 from rwmh_cli.moves.families import FAMILIES, Proposal
 from rwmh_cli.moves.independent import independent_move
+from rwmh_cli.moves.jump import Jump
 from rwmh_cli.moves.python import PythonMove
 from rwmh_cli.moves.tabulated import tabulated_family
 from rwmh_cli.moves.walk import Walk
+from rwmh_cli.search.mixture import Mixture
 
 SEED, STEPS, DIM, SCALE = 4, 150, 3, 0.9
 BETA = stats.beta(2, 3, -1, 4)
@@ -22,6 +24,17 @@ TARGET = target_of({"name": "beta", "a": 2, "b": 3, "loc": -1, "scale": 4}, dim=
 START = np.array([0.1, 1.5, -0.6])
 GUMBEL = Proposal(tabulated_family("gumbel", "", target_of("gumbel_r").marginal(0), symmetric=False))
 SKEWED_AS_IF_SYMMETRIC = Proposal(replace(GUMBEL.family, symmetric=True))
+MIXTURE = Mixture(np.array([0.6, 0.4]), np.array([[0.0] * DIM, [1.2] * DIM]), np.array([0.7 * np.eye(DIM)] * 2))
+FLOOR = -5.0
+
+
+class JumpFromAnotherMixture(Jump):
+    """Its draws are too wide for the density in its ratio."""
+
+    def given_tuning(self):
+        tuning = super().given_tuning()
+        tuning[2:].reshape(2, -1)[:, -DIM * DIM :] *= 0.7
+        return tuning
 
 
 def logp(x):
@@ -95,6 +108,20 @@ def test_some_coordinates_are_an_even_choice_of_exactly_that_many():
     assert (moved.sum(axis=1) == 2).all()
     pairs = np.unique(moved, axis=0, return_counts=True)[1]
     assert len(pairs) == 10 and stats.chisquare(pairs).pvalue > 1e-3
+
+
+def test_a_jump_is_replayed_with_the_mixtures_own_density_and_keeps_above_its_floor():
+    below_the_floor = []
+
+    def jump(x, noise):
+        y = noise[4 : 4 + DIM]
+        at_x, at_y = MIXTURE.log_density(np.array([x, y]))
+        below_the_floor.append(at_y < FLOOR)
+        accepts = min(at_x, at_y) >= FLOOR and logp(y) - at_y - logp(x) + at_x > noise[0]
+        return y if accepts else x
+
+    assert_replayed(Jump(MIXTURE, FLOOR), jump)
+    assert any(below_the_floor)
 
 
 def test_delayed_rejection_is_replayed_by_the_rule_of_tierney_and_mira():
@@ -179,11 +206,13 @@ RIGHT = {
     "correlated sweep": Coordinate(CORRELATED),
     "correlated pair": Delayed(CORRELATED, shrink=0.6),
     "tabulated": FROM_GAMMA,
+    "jump": Jump(MIXTURE, FLOOR),
     "python": PythonMove(drifting),
 }
 WRONG = {
     "skewed walk": Walk(SKEWED_AS_IF_SYMMETRIC),
     "skewed sweep": Coordinate(SKEWED_AS_IF_SYMMETRIC),
+    "jump": JumpFromAnotherMixture(MIXTURE),
     "pair": DelayedWithPlainRatio(shrink=0.6),
     "reflected and correlated": Walk(CORRELATED, reflects=True),
     "tabulated": replace(FROM_GAMMA, draws=WITHOUT_DENSITY),

@@ -66,7 +66,7 @@ def test_a_function_is_called_once_a_step_and_never_out_of_bounds(scales):
         seen.append(x[0])
         return 2 * np.log(x[0]) - x[0]
 
-    result = sample(target=gamma, parameters={"rate": {"lower": 0}}, scales=scales, seed=1)
+    result = sample(target=gamma, parameters={"rate": {"lower": 0}}, scales=scales, moves="walk", search="none", seed=1)
     cell, row = result.cells[0], result.estimates.row(0, named=True)
     probes_for_rounding = 128
     assert min(seen) > 0 and len(seen) <= cell.chains * (cell.warmup + cell.iterations) + probes_for_rounding

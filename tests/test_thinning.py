@@ -17,7 +17,9 @@ def folder_bytes(folder):
 
 
 def test_eight_schools_keeps_a_few_draws_for_each_effective_one_and_says_so():
-    printed = rwmh("run", CONFIGS / "eight_schools.yaml", "--out", "out", "--set", "figures=none").stdout
+    printed = rwmh(
+        "run", CONFIGS / "eight_schools.yaml", "--out", "out", "--set", "figures=none", "--set", "moves=walk"
+    ).stdout
     result = load("out")
     assert "One state in 10 was kept" in printed and result.summary["verdict"][0] == "ok"
     assert result.cells[0].draws[..., 0].size < 10 * result.summary["ess"][0] and folder_bytes("out") < 4e6

@@ -8,7 +8,7 @@ import numpy as np
 from rwmh_cli.analysis.autocorrelation import autocorrelation_time
 from rwmh_cli.analysis.diagnostics import FEWEST_DRAWS
 from rwmh_cli.analysis.verdict import MOST_STANDARD_ERRORS, Check, Failure
-from rwmh_cli.arrays import Floats
+from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.search.result import Fit
 
 _MEASURED = 0.01  # a weight from which a mode's share must be as well known as any parameter
@@ -25,6 +25,7 @@ class Shares:
 
     values: Floats
     ess: Floats
+    members: Ints  # (chain, draw), the mode of each
 
 
 def shares_in(fit: Fit, free: Floats) -> Shares:
@@ -35,7 +36,7 @@ def shares_in(fit: Fit, free: Floats) -> Shares:
     for mode in np.flatnonzero((shares > 0) & (shares < 1)) if free.shape[1] >= FEWEST_DRAWS else ():
         halves = indicators[mode][:, : 2 * half].reshape(-1, half)
         ess[mode] = halves.size / autocorrelation_time(halves).time if halves.any() and not halves.all() else 0
-    return Shares(shares, ess)
+    return Shares(shares, ess, members)
 
 
 def shares_failure(fit: Fit, shares: Shares, needed: int) -> Failure | None:

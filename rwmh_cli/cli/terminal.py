@@ -18,6 +18,7 @@ from rwmh_cli.cli.tables import GAP, fitted_tables
 if TYPE_CHECKING:
     from rwmh_cli.api import Result
     from rwmh_cli.execution.plan import Plan
+    from rwmh_cli.results.display import TextTable
 
 _WIDEST = 100  # characters; longer lines of prose are hard to read
 _NOT_IN_JSON = ("convergence", "warmup")  # dozens of rows a cell, which only a figure needs
@@ -82,8 +83,16 @@ def _show_result(result: "Result") -> None:
     for block in (block for table in tables for block in fitted_tables(table, console.width)):
         console.print(block)
         console.print()
-    for sentence in filter(None, [*dict.fromkeys(table.caption for table in tables), *result.findings]):
+    for sentence in filter(None, [*_captions(tables), *result.findings]):
         console.print(printable(sentence))
+
+
+def _captions(tables: "list[TextTable]") -> list[str]:
+    """A later one does not repeat what the first says."""
+    from rwmh_cli.results.display import MARK_MEANING
+
+    first, *others = (table.caption for table in tables)
+    return [first, *(own.removesuffix(MARK_MEANING) if MARK_MEANING in first else own for own in others)]
 
 
 def show_files(folder: Path, endings: Sequence[str]) -> None:

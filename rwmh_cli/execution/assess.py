@@ -20,7 +20,7 @@ from rwmh_cli.analysis.verdict import BAD_RHAT, ESS_A_CHAIN, USUAL_ACCEPTANCE, C
 from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.sums import Sums
 from rwmh_cli.execution.draws import StoredDraws
-from rwmh_cli.execution.estimates import Estimates, from_draws, from_sums
+from rwmh_cli.execution.estimates import Estimates, from_draws, from_sums, with_tails_of_modes
 from rwmh_cli.execution.plan import Group, Stop, kept_draws
 from rwmh_cli.execution.theory import thinly_covered
 from rwmh_cli.language.parameters import log_jacobian, to_free_scale
@@ -144,7 +144,9 @@ class Assessment:
         needed = plan.min_ess if plan.stop is Stop.ESS else ESS_A_CHAIN * plan.chains
         whereabouts = self._whereabouts(cell)
         of_mixing = self._mixing(cell, estimates, needed, whereabouts)
-        of_search, mode_shares = self._against_search(cell, estimates, needed)
+        of_search, shares = self._against_search(cell, estimates, needed)
+        if shares:
+            estimates = with_tails_of_modes(estimates, shares.members)
         failures = in_order(
             [*of_mixing, *of_search, *self._against_target(cell, estimates), self._thin_proposal(cell, estimates)]
         )
@@ -161,7 +163,7 @@ class Assessment:
             whereabouts,
             needed,
             self._unseen(estimates),
-            mode_shares,
+            shares.values if shares else None,
         )
 
     def _estimates(self, cell: int) -> Estimates:
@@ -246,7 +248,7 @@ class Assessment:
 
     def _against_search(
         self, cell: int, estimates: Estimates, needed: int
-    ) -> tuple[list[Failure | None], Floats | None]:
+    ) -> tuple[list[Failure | None], coverage.Shares | None]:
         """With the draws' share of each mode."""
         search, declared, dim = self.search, self._target.parameters, self._target.dim
         if self._sampled.ran_off or (search and search.is_improper):
@@ -269,7 +271,7 @@ class Assessment:
             moments = np.array([(own.mean, own.sd, own.mcse_mean) for own in estimates.diagnostics[:dim]])
             return [*failures, coverage.moments_failure(fit, *moments.T)], None
         shares = coverage.shares_in(fit, draws.reshape(len(last), -1, dim))
-        return [*failures, coverage.shares_failure(fit, shares, needed)], shares.values
+        return [*failures, coverage.shares_failure(fit, shares, needed)], shares
 
     def _thin_proposal(self, cell: int, estimates: Estimates) -> Failure | None:
         target, scale = self._target, float(self._sampled.scales[cell])
@@ -288,7 +290,7 @@ class Assessment:
                 sd,
                 self._plan.chains * self.iterations,
             )
-            thin = tuple(target.names[k] for k in np.flatnonzero(shares > _UNREACHED_VARIANCE))
+            thin = (target.names[shares.argmax()],) if shares.max() > _UNREACHED_VARIANCE else ()
         return Failure(Check.THIN_PROPOSAL, thin) if thin else None
 
     def _seen(self, cell: int, estimates: Estimates) -> Floats:

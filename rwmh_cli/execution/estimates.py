@@ -9,7 +9,7 @@ from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD, Moments
 from rwmh_cli.analysis.diagnostics import Diagnostics, count_moves, diagnose
 from rwmh_cli.analysis.efficiency import Efficiency, efficiency_of_draws, efficiency_of_sums
 from rwmh_cli.analysis.tails import has_mean
-from rwmh_cli.arrays import Floats
+from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.engine.sums import Sums
 from rwmh_cli.execution.draws import StoredDraws
 from rwmh_cli.execution.plan import kept_draws
@@ -71,3 +71,19 @@ def _with_every_step(strided: Diagnostics, summed: Diagnostics) -> Diagnostics:
         ess_bulk=strided.ess_bulk * gain,
         ess_variance=strided.ess_variance * gain,
     )
+
+
+def with_tails_of_modes(estimates: Estimates, members: Ints) -> Estimates:
+    """A light mode far from the rest would pass for a heavy tail, so tails are measured within the draws' own modes."""
+    assert estimates.draws is not None
+    diagnostics = list(estimates.diagnostics)
+    for column, own in enumerate(diagnostics):
+        if own.pareto_k > 0:
+            values = estimates.draws[..., column].copy()
+            for mode in np.unique(members):
+                low, median, high = np.quantile(values[members == mode], [0.25, 0.5, 0.75])
+                values[members == mode] = (values[members == mode] - median) / (high - low or 1)
+            pareto_k = diagnose(values).pareto_k
+            mcse = own.sd / math.sqrt(own.ess_mean) if has_mean(pareto_k) else math.nan
+            diagnostics[column] = replace(own, pareto_k=pareto_k, mcse_mean=mcse)
+    return replace(estimates, diagnostics=diagnostics)

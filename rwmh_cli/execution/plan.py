@@ -273,6 +273,7 @@ class Plan:
         state counts. Until `moves: auto` has its `cycle`, that is allowed for.
         """
         jumps_lead = cycle[0].every > 1 if cycle else self.samplers[0].is_auto
+        jumps_lead |= "independent" in self.samplers[0].names
         proposals = proposals_in(cycle or self.samplers[0].cycle(target), target.dim)
         return self.thin or (1 if jumps_lead else max(int(target.dim / proposals), 1))
 

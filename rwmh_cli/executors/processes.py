@@ -21,13 +21,14 @@ _NOT_HELD = "not held"
 
 
 class Processes(Remote, AbstractContextManager["Processes"]):
-    """Compiled work stays with `threads`. The workers start when they are first needed."""
+    """Compiled work stays with `threads`."""
 
     seconds_a_piece = 0.5
 
     def __init__(self, processes: int, threads: Threads) -> None:
         self._processes, self._threads = processes, threads
-        self._pool: Any = None
+        self._pool = ProcessPoolExecutor(processes, initializer=_prepare, initargs=(os.getpid(),))
+        self._pool.submit(int)  # so that the workers start while this process compiles
         self._numbers = count()
         self._shared: dict[type, tuple[object, int, bytes]] = {}
 
@@ -46,7 +47,6 @@ class Processes(Remote, AbstractContextManager["Processes"]):
         if self._shared.get(kind, (None,))[0] is not shared:
             self._shared[kind] = shared, next(self._numbers), pickled(shared)
         _, number, content = self._shared[kind]
-        self._pool = self._pool or ProcessPoolExecutor(self._processes, initializer=_prepare, initargs=(os.getpid(),))
         try:
             # No one can say which worker will take an item, so a worker that lacks the content asks for it.
             futures = [self._pool.submit(_apply, function, kind, number, None, item) for item in items]
@@ -60,8 +60,7 @@ class Processes(Remote, AbstractContextManager["Processes"]):
             ) from None
 
     def __exit__(self, *_: object) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
+        self._pool.shutdown(kill_workers=True)
 
 
 def _is_request(result: object) -> bool:

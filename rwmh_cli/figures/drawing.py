@@ -13,7 +13,7 @@ from rwmh_cli.figures.labels import cell_label, faults, performance
 from rwmh_cli.figures.panel_grid import PanelGrid
 from rwmh_cli.figures.plot_data import PlottedCell, PlottedQuantity
 from rwmh_cli.figures.reduction import HEADROOM, SHORTEST_AXIS, TALLEST_RATIO, bar_outline, true_density
-from rwmh_cli.figures.style import ALERT_WASH, BLUE, MUTED, PALE_BLUE, RED
+from rwmh_cli.figures.style import ALERT_WASH, BLUE, CHAIN_COLOURS, INK, MUTED, PALE_BLUE, RED
 from rwmh_cli.figures.surround import detail_size
 from rwmh_cli.figures.text import height_of, pack, width_of, wrap
 from rwmh_cli.results.outcome import Outcome
@@ -22,6 +22,7 @@ from rwmh_cli.results.wording import span
 _MAGNIFICATION = 1e300  # of densities too small for an axis
 _OFF_THE_PANEL = 10  # in heights of the panel; an infinite density is drawn up to here
 _MOST_FOR_REMARKS = 0.7  # of a panel's height
+_MODE_MARKERS = "^osDvP*X"
 _DENSE_CLOUD = 500  # points, above which they are small and faint so that the density shows
 
 
@@ -41,6 +42,7 @@ def draw_histogram(grid: PanelGrid, axes: Axes, quantity: PlottedQuantity) -> fl
         heights = factor * density.clip(max=_OFF_THE_PANEL * top)
         (grid.legend["True density"],) = axes.plot(grid_points, heights, color=RED, linewidth=1.4)
     axes.set_xlim(edges[0], edges[-1])
+    mark_modes(grid, axes, quantity.modes)
     counts = {"outside": quantity.outside, "not finite": quantity.not_finite}
     remarks = [f"{count:,} {'draws' if count > 1 else 'draw'} {what}" for what, count in counts.items() if count]
     if any(width_of(remark, SMALL_SIZE) > grid.panel_width for remark in remarks):
@@ -52,6 +54,21 @@ def draw_histogram(grid: PanelGrid, axes: Axes, quantity: PlottedQuantity) -> fl
         axes.text(1, 1, "\n".join(lines), size=points(SMALL_SIZE), color=MUTED, **corner)
     taken = min(height_of(lines, SMALL_SIZE) / grid.panel_height, _MOST_FOR_REMARKS)
     return float(factor * top or 1) * HEADROOM / (1 - taken)
+
+
+def mark_modes(grid: PanelGrid, axes: Axes, x: Floats, y: Floats | None = None) -> None:
+    """Each has a colour and a shape of its own. Without `y`, they stand on the axis."""
+    transform = axes.get_xaxis_transform() if y is None else axes.transData
+    for mode in reversed(range(len(x))):
+        look: dict[str, Any] = {
+            "marker": _MODE_MARKERS[mode],
+            "color": CHAIN_COLOURS[-1 - mode % 4],
+            "markeredgecolor": INK,
+        }
+        look |= {"markeredgewidth": 0.6, "markersize": 5.5, "linestyle": "", "clip_on": False, "zorder": 4}
+        axes.plot(x[mode], 0 if y is None else y[mode], transform=transform, **look)
+    for mode, line in enumerate(reversed(axes.lines[len(axes.lines) - len(x) :])):
+        grid.legend[f"Mode {mode + 1}"] = line
 
 
 def say_instead(grid: PanelGrid, axes: Axes, text: str) -> None:

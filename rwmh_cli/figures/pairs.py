@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rwmh_cli.figures.drawing import draw_cloud, draw_histogram, tint_if_untrusted
+from rwmh_cli.figures.drawing import draw_cloud, draw_histogram, mark_modes, tint_if_untrusted
 from rwmh_cli.figures.fonts import HEADING_SIZE, LABEL_SIZE
 from rwmh_cli.figures.labels import cell_label, faults
 from rwmh_cli.figures.page import PAGE, LeastWidth, em, fits_across
@@ -93,6 +93,7 @@ def _draw_pair(grid: PanelGrid, axes: Axes, x: PlottedQuantity, y: PlottedQuanti
     in_x, in_y = ((own.cloud >= own.edges[0]) & (own.cloud <= own.edges[-1]) for own in (x, y))
     xs, ys = x.cloud[in_x & in_y], y.cloud[in_x & in_y]
     draw_cloud(axes, xs, ys)
+    mark_modes(grid, axes, x.modes if len(y.modes) else y.modes, y.modes)
     axes.set_ylim(padded(y.edges[0], y.edges[-1]))
     if len(xs) > 2 and np.ptp(xs) and np.ptp(ys):
         correlation = np.corrcoef(xs / np.ptp(xs), ys / np.ptp(ys))[0, 1]  # scaled, so that squares stay in range

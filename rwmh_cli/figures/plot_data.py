@@ -21,6 +21,7 @@ from rwmh_cli.figures.selection import (
     traced_quantities,
 )
 from rwmh_cli.results.cell import Cell, Excerpt
+from rwmh_cli.results.modes import column_for
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import chosen_quantities
 from rwmh_cli.results.summaries import CellSummary, cell_summaries, marginal_of
@@ -30,6 +31,7 @@ MOST_TRACES = 4  # more would hide each other
 _PIXELS_IN_A_ROW, _FEWEST_PIXELS = 1200, 250  # of all the traces' panels together, and of the narrowest
 MOST_COLOURED = 8  # chains that can be told apart as thin lines
 _MEAN_POINTS = 300  # on a log axis, about one for each pixel
+_MOST_MODES_MARKED = 8
 _MOST_PATHS = 20  # more would be a blot
 _CLOUD_POINTS, _PATH_POINTS = 4000, 12_000  # of all chains together, for the same reason
 _OPENING_ITERATIONS, _FEWEST_OPENING_STATES = 50, 10  # the first as in figure 11.1 of Gelman et al. (2013)
@@ -56,6 +58,7 @@ class PlottedQuantity:
     acf: Floats  # by kept draw
     cloud: Floats  # the same few draws for every quantity
     running_means: RunningMeans
+    modes: Floats  # its value at each of several, the heaviest first
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,7 @@ def _read(
     return PlottedCell(
         cell,
         summary,
-        {k: _reduce(cell, whole, unbroken, k, pixels) for k in {*traced, *paired}},
+        {k: _reduce(cell, whole, unbroken, k, pixels, _modes(outcome, cell, k)) for k in {*traced, *paired}},
         traced,
         paired,
         _paths(whole, unbroken, plane) if plane else None,
@@ -164,12 +167,24 @@ def _paths(whole: Excerpt, unbroken: Excerpt, plane: list[int]) -> PlottedPaths:
     )
 
 
-def _reduce(cell: Cell, whole: Excerpt, unbroken: Excerpt, position: int, pixels: int) -> PlottedQuantity:
+def _modes(outcome: Outcome, cell: Cell, position: int) -> Floats:
+    if position >= cell.dim or not len(outcome.modes):
+        return np.empty(0)
+    rows = outcome.modes.filter(**cell.key.columns).head(_MOST_MODES_MARKED)
+    return rows[column_for(cell.names[position], cell.key)].to_numpy() if len(rows) else np.empty(0)
+
+
+def _reduce(
+    cell: Cell, whole: Excerpt, unbroken: Excerpt, position: int, pixels: int, modes: Floats
+) -> PlottedQuantity:
     values = np.ascontiguousarray(whole.values[..., position])
     start = values if unbroken is whole else unbroken.values[..., position]
     marginal = marginal_of(cell, position)
     bins = min(max(round(math.sqrt(values.size)), _FEWEST_BINS), _MOST_BINS)
-    edges, densities, outside = reduction.histogram(values, *reduction.histogram_range(values, marginal), bins)
+    low, high = reduction.histogram_range(values, marginal)
+    if ((modes < low) | (modes > high)).any():  # a mode that the chains missed must be seen
+        low, high = reduction.padded(min(low, modes.min()), max(high, modes.max()))
+    edges, densities, outside = reduction.histogram(values, low, high, bins)
     not_finite = values.size - int(np.isfinite(values).sum())
     traced_chains = _traced_chains(values)
     envelopes = [reduction.trace_envelope(values[chain], pixels) for chain in traced_chains]
@@ -185,6 +200,7 @@ def _reduce(cell: Cell, whole: Excerpt, unbroken: Excerpt, position: int, pixels
         autocorrelation(start, min(max(length // DRAWS_A_LAG, FEWEST_LAGS), length - 1, MOST_LAGS)),
         values.ravel()[evenly_spaced(values.size, _CLOUD_POINTS)],
         _running_means(values, whole.spacing, traced_chains),
+        modes,
     )
 
 

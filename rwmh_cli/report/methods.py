@@ -9,8 +9,9 @@ from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import gives_every_coordinate, start_numbers
 from rwmh_cli.exact.answers import TOLERANCE
 from rwmh_cli.execution.identity import axis_phrase
-from rwmh_cli.execution.plan import Origin, Plan, Stop, kept_draws
+from rwmh_cli.execution.plan import Origin, Plan, Stage, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
+from rwmh_cli.moves.jump import Jump
 from rwmh_cli.moves.move import default_acceptance
 from rwmh_cli.moves.sampler import describe_moves
 from rwmh_cli.moves.walk import Walk
@@ -33,9 +34,10 @@ def methods(outcome: Outcome, versions: dict[str, str]) -> str:
     seeds = f"seeds were {_joined(plan.axes['seed'])}" if "seed" in plan.axes else f"seed was {plan.seed}"
     return " ".join(
         [
-            f"We used {_algorithm(plan)} to sample {targets}.",
+            f"We used {_algorithm(outcome)} to sample {targets}.",
             *_design(plan),
             *_by_variant(plan, _steps),
+            *_search(outcome),
             *_by_variant(plan, _bounds),
             *_by_variant(plan, _scales),
             *_lengths(plan, outcome),
@@ -98,9 +100,11 @@ def _target(plan: Plan) -> str:
     return f"{name} in {_joined(dims, 'or')} dimensions"
 
 
-def _algorithm(plan: Plan) -> str:
-    moves = [move for group in plan.groups for move in group.cycle]
-    if all(type(move) is Walk and move.proposal.family.symmetric for move in moves):
+def _algorithm(outcome: Outcome) -> str:
+    moves = [move for group in outcome.plan.groups for move in group.cycle]
+    if "jump" not in outcome.moves["move"] and all(
+        type(move) is Walk and move.proposal.family.symmetric for move in moves
+    ):
         return "the random-walk Metropolis algorithm (Metropolis et al. 1953)"
     return "the Metropolis–Hastings algorithm (Metropolis et al. 1953; Hastings 1970)"
 
@@ -111,6 +115,19 @@ def _steps(plan: Plan) -> Iterator[str]:
         yield f"Each iteration made {len(names)} moves in turn: {listed(names, most=len(names))}."
     for moves in zip(*cycles, strict=True):
         yield from describe_moves(list(dict.fromkeys(moves)), dims, plan.tunes)
+
+
+def _search(outcome: Outcome) -> Iterator[str]:
+    if any(Stage.SEARCH in variant.stages for variant in outcome.plan.variants):
+        yield (
+            "Beforehand, we searched for modes by climbing from widely scattered points, and weighed those that were "
+            "found by importance sampling."
+        )
+    if "jump" in outcome.moves["move"]:
+        yield f"Jumps took turns with the walk. {Jump().describe([], tuned=True)}"
+    if outcome.summary["log_evidence"].is_not_null().any():
+        method = "bridge sampling (Meng and Wong 1996)" if "jump" in outcome.moves["move"] else "importance sampling"
+        yield f"The marginal likelihood was estimated by {method}."
 
 
 def _bounds(plan: Plan) -> Iterator[str]:
@@ -185,6 +202,8 @@ def _starts(plan: Plan, origin: Origin | None) -> Iterator[str]:
     numbers, is_whole = set(start_numbers(plan.start)), gives_every_coordinate(plan.start, plan.targets[0])
     if origin is Origin.EXACT:
         yield f"{subject} started from {'an exact draw' if plan.chains == 1 else 'exact draws'} of the target."
+    elif origin is Origin.SEARCH:
+        yield f"{subject} started in the modes that the search had found."
     elif origin is Origin.PILOT:
         yield f"{subject} went on from the end of the pilot run, which began at random points of finite density."
     elif origin is Origin.RANDOM:

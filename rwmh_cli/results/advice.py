@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from rwmh_cli.analysis.missed_modes import Whereabouts
-from rwmh_cli.analysis.verdict import MOST_STANDARD_ERRORS, Check, Failure, is_trusted
+from rwmh_cli.analysis.verdict import MOST_STANDARD_ERRORS, OF_THE_SEARCH, Check, Failure, is_trusted
 from rwmh_cli.results.wording import listed, rough
 
 _MOST_PLACES, _MOST_COORDINATES, _MOST_CAUSES = 6, 3, 2  # named, so that a finding stays a few lines
@@ -22,6 +22,7 @@ class Options:
     better: str = ""  # a sentence that points to the curve's best cell
     moves: tuple[str, ...] = ("walk",)
     has_jumps: bool = False
+    is_noisy: bool = False
 
 
 def reasons(failures: tuple[Failure, ...], whereabouts: Whereabouts, names: tuple[str, ...]) -> str:
@@ -141,7 +142,15 @@ def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshap
     if Check.WALK_IN in failed:
         rescale += f" {options.warmup}."
     if set(options.moves) == {"independent"} and verdict != "too short" and failures[0].check is not Check.WALK_IN:
-        return "Centre the proposal on the target and give it heavier tails, as with {name: t, df: 3}, or add a walk."
+        return "Centre the proposal on the target, make it wider or give it heavier tails, or add a walk to moves."
+    if options.is_noisy and verdict != "too short" and failures[0].check not in OF_THE_SEARCH:
+        return f"A chain sticks wherever the noise was kind to it. Make the noise smaller, or {options.longer}."
+    if "python" in options.moves and Check.KNOWN_VALUES in failed and Check.WALK_IN not in failed:
+        return "Check the proposal: unless it is symmetric, it must return log q(x given y) - log q(y given x) with y."
+    if "python" in options.moves and (verdict == "never moved" or "no chain moved" in failures[0].detail):
+        return (
+            "Check that the proposal changes every coordinate by a finite amount, and that its Hastings term is finite."
+        )
     match verdict:
         case "never moved":
             step = "Give a scale above 0." if acceptance > 0.5 else rescale.format("far smaller")
@@ -190,8 +199,6 @@ def _cure_for_cause(check: Check, options: Options) -> str:
         return "Make its log or logit the parameter, or soften the prior."
     if check is Check.WALK_IN:
         return f"{options.warmup}."
-    if check is Check.KNOWN_VALUES and "python" in options.moves:
-        return "Check the proposal: unless it is symmetric, it must return log q(x given y) - log q(y given x) with y."
     if options.better:
         return options.better
     if options.modes_unknown and options.chains_apart:

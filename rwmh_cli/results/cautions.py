@@ -50,7 +50,7 @@ def _of_start(curve: Curve) -> Iterator[str]:
 def _of_ending(curve: Curve) -> Iterator[str]:
     run, first = curve.run, curve.judgements[0]
     plan, state = run.plan, run.state
-    if state.improper:
+    if state.improper and not (state.search and state.search.is_improper):  # which names the parameters
         cure = "Give every parameter a prior or bounds." if plan.is_model else _FORGOTTEN_LOG
         ran_off = "The chains ran off without limit in warm-up, so the target may be improper and the results mean"
         yield from _on_target(curve, [f"{ran_off} nothing. {cure}"])

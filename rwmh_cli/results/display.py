@@ -27,7 +27,7 @@ NOT_TRUSTED = "not trusted"
 
 _MEANINGLESS = "n/a"
 _MARK = "*"
-_MARK_MEANING = f"{_MARK} Not trusted: these chains misrepresent the target, however good their numbers look."
+MARK_MEANING = f"{_MARK} Not trusted: these chains misrepresent the target, however good their numbers look."
 _BY_EVALUATION = "for an\nevaluation"
 _BY_EVALUATION_MEANING = "“For an evaluation” is the efficiency over the evaluations of the density in an iteration."
 _FEWEST_RATE_DECIMALS, _MOST_RATE_DECIMALS = 3, 5  # between these, down to the standard error
@@ -68,8 +68,11 @@ def describe_study(outcome: Outcome) -> str:
         parts.append(f"{families.pop()} steps")
     elif len(kinds := {proposal.family.name for proposal in proposals}) == 1 and "family" not in plan.axes:
         parts.append(f"{kinds.pop()} steps")
-    if len(cycles := {_describe_moves(own) for own in plan.samplers}) == 1 and not plan.samplers[0].is_plain_walk:
+    cycles, first = {_describe_moves(own) for own in plan.samplers}, plan.samplers[0]
+    if len(cycles) == 1 and not (first.is_plain_walk or first.is_auto):
         parts.append(cycles.pop())
+    elif len(cycles) == 1 and "jump" in outcome.moves["move"]:
+        parts[-1] += " and jumps"
     if {sampler.given_bounds for sampler in plan.samplers} in ({"reflect"}, {"transform"}):
         parts.append(f"bounds: {plan.samplers[0].bounds}")
     if len(plan.scale_formulas) == 1 and all(own.scale_formulas == plan.scale_formulas for own in plan.variants):
@@ -174,7 +177,7 @@ def _cell_keys(plan: Plan, cells: list[Cell], rows: list[Row]) -> list[Column]:
 
 
 def _mark_meaning(rows: list[Row]) -> list[str]:
-    return [] if all(row["trusted"] for row in rows) else [_MARK_MEANING]
+    return [] if all(row["trusted"] for row in rows) else [MARK_MEANING]
 
 
 def summary_table(outcome: Outcome) -> TextTable:

@@ -11,7 +11,7 @@ from rwmh_cli.results.advice import Options, cure, reason, reasons
 from rwmh_cli.results.comparisons import Point, compare_cells, compare_peaks
 from rwmh_cli.results.curve import Curve
 from rwmh_cli.results.expected import coverage_findings
-from rwmh_cli.results.modes import search_findings, with_places
+from rwmh_cli.results.modes import NOTICEABLE_NOISE, search_findings, with_places
 from rwmh_cli.results.settling import burn_in_needed
 from rwmh_cli.results.wording import listed, place_name, span, varied_axes
 
@@ -194,6 +194,7 @@ def _options(point: Point) -> Options:
         better=_better_scale(curve),
         moves=run.group.sampler.names,
         has_jumps=run.assessment().has_jumps,
+        is_noisy=run.state.search is not None and run.state.search.noise_sd > NOTICEABLE_NOISE,
     )
 
 
@@ -217,14 +218,17 @@ def _start(curves: list[Curve]) -> Iterator[str]:
     elif any(not curve.run.state.exact_start and (curve.exact["acceptance"] >= 0).any() for curve in fixed):
         yield "Exact values are for a chain in equilibrium; a short one from a fixed start can differ."
     for curve in curves:
-        is_expected = curve.cells[0].dim == 1 and curve.run.group.sampler.is_plain_walk and not curve.run.plan.is_model
+        sampler = curve.run.group.sampler
+        is_usual_walk = sampler.is_plain_walk and sampler.proposal.family.distribution is None
+        is_expected = curve.cells[0].dim == 1 and is_usual_walk and not curve.run.plan.is_model
         if is_expected and curve.cells[0].exact and math.isnan(curve.exact["acceptance"][0]):
             which = place_name(curve.cells[0], filter(is_of_target, curve.study.axes)) or "this target"
             yield f"There are no exact values: {which} has too many modes or zeros to integrate reliably."
             break
     thins = [cell.thin for curve in curves if curve.run.plan.thin is None for cell in curve.cells if cell.stored]
     if max(thins, default=1) > 1:
-        yield f"One state in {span(thins)} was kept, as neighbouring states are much alike; thin: 1 keeps them all."
+        spacing = span(own for own in thins if own > 1)
+        yield f"One state in {spacing} was kept, as neighbouring states are much alike; thin: 1 keeps them all."
     if any(curve.run.plan.traces_left_out for curve in curves):
         yield "No traces were kept, as an open-ended wide grid would write gigabytes. Set traces or thin to keep them."
 
@@ -238,7 +242,7 @@ def _of_tuning(curves: list[Curve]) -> str:
         return f"An independent proposal is not tuned. Warm-up discarded {lengths} steps a chain."
     subject = "walk" if any(curve.run.assessment().has_jumps for curve in curves) else "proposal"
     sentence = f"The {subject} was tuned{found} in {lengths} warm-up steps a chain, and then frozen."
-    if not plain and len(cells) > 1:
+    if not plain and len(cells) > 1 and any(cell.dim > 1 for cell in cells):
         sentence += " Its scale multiplies the shape in proposal.json."
     if plain and any(curve.run.plan.target_acc for curve in curves):
         sentence += " Tuning is rough: scales: wide finds the scale for target_acc precisely."

@@ -22,7 +22,7 @@ _MOST_MODES_TOLD, _MOST_COORDINATES_TOLD = 4, 2
 _APART = 3.0  # sds
 _EQUAL_HEIGHTS = 3.0  # in log-density, which allows for priors that differ a little between labels
 _NOTICEABLE_VARIANCE, _LEAST_WEIGHT_TOLD = 0.1, 1e-7
-_NOTICEABLE_NOISE, _TOO_NOISY = 0.05, 2.0  # sds of the log-density; about 1 is the best value (Doucet et al. 2015)
+NOTICEABLE_NOISE, _TOO_NOISY = 0.05, 2.0  # sds of the log-density; about 1 is the best value (Doucet et al. 2015)
 
 
 def mode_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
@@ -66,7 +66,7 @@ def search_findings(curve: Curve) -> Iterator[str]:
         places = [f"{_percent(weights[mode])} at {place_of(target, modes, mode)}" for mode in range(count)]
         told = [*places[:_MOST_MODES_TOLD], *(["the rest are in modes.csv"] if count > _MOST_MODES_TOLD else [])]
         yield f"{opening} found {count:,} modes: {'; '.join(told)}.{_of_several(curve, modes)}"
-    elif curve.run.plan.scouts != 0:
+    elif curve.run.plan.scouts != 0 and not search.is_improper:
         lesser = f", and {search.optima - 1:,} of no weight" if count and search.optima > 1 else ""
         yield f"{opening} found {'one mode' if count else 'no peak'}{lesser}.{_of_jumps(curve)}"
     if search.failures and isinstance(target.log_density, PythonDensity):
@@ -153,7 +153,7 @@ def search_cautions(curve: Curve) -> Iterator[str]:
             f"Strictly, the posterior seems improper: {_runaway(search)}. The log-density there is "
             f"{search.runaway.depth:,.0f} below the peak, so any proper prior would give these results."
         )
-    if search.noise_sd > _NOTICEABLE_NOISE:
+    if search.noise_sd > NOTICEABLE_NOISE:
         cure = " Chains stick at lucky values, so make the noise smaller: an sd near 1 is best."
         yield (
             f"The log-density is noisy, with an sd of about {search.noise_sd:.2g}, and warm-up allowed for that. The "

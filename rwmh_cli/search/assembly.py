@@ -12,6 +12,7 @@ from rwmh_cli.search.effort import Effort
 from rwmh_cli.search.importance import Jumps, Sample, adapt
 from rwmh_cli.search.mixture import Mixture, log_sum, triangular
 from rwmh_cli.search.modes import frame_of, group_components, pick_starts, weigh
+from rwmh_cli.search.noise import attainable
 from rwmh_cli.search.result import Fit, Modes
 from rwmh_cli.search.ridges import Suspect
 from rwmh_cli.targets.target import Target
@@ -57,7 +58,7 @@ def fit_to(
         modes,
         mixture,
         np.argsort(order)[labels],
-        jumps.efficiency if jumps else 0.0,
+        jumps.efficiency / attainable(noise_sd) if jumps else 0.0,
         _floor(mixture, sample, failed) if jumps else -math.inf,
         log_integral,
         error,

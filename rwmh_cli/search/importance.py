@@ -15,6 +15,7 @@ from rwmh_cli.search.climbing import Terrain
 from rwmh_cli.search.effort import Effort
 from rwmh_cli.search.fitting import effective_count, improved, with_components_at
 from rwmh_cli.search.mixture import Mixture, log_sum
+from rwmh_cli.search.noise import attainable
 from rwmh_cli.search.ridges import MOST_COMPONENTS, Suspect, extend_along_ridges
 from rwmh_cli.search.walkers import thin_places
 
@@ -25,7 +26,6 @@ _MOST_MARCHED = 6  # dimensions in which every coordinate is marched along
 _HIGH_EFFICIENCY, _GOOD_EFFICIENCY, _FAIR_EFFICIENCY, _HOPELESS_EFFICIENCY = 0.5, 0.4, 0.2, 0.01
 _ROUGH_FIT = 0.1  # below this efficiency, the first components are moved before any is added
 _GOOD_TAIL = 0.4
-_MOST_NOISE = 3.0
 _GROWTH = 1.1  # of a round over the last
 _DRAWS_A_WALKER, _ADDED_AT_ONCE = 12, 4
 _PATIENCE, _PROGRESS = 4, 1.15  # rounds without this much gain in efficiency
@@ -146,8 +146,6 @@ def _fit_in_rounds(
 ) -> Asking[tuple[Mixture, Jumps]]:
     """The best mixture that was tried."""
     most = min(len(mixture) + _MOST_ADDED, MOST_COMPONENTS)
-    # Noise spreads the weights however good the mixture is.
-    attainable = math.exp(-(min(noise_sd, _MOST_NOISE) ** 2))
     # Where evaluations are cheap, a few more of them cost less than a better fit to one peak.
     enough = _HIGH_EFFICIENCY if effort.costly else _GOOD_EFFICIENCY if len(mixture) > 1 else _FAIR_EFFICIENCY
     size, scores = draws_a_round(mixture, effort), []
@@ -155,7 +153,7 @@ def _fit_in_rounds(
         proposal = evened(mixture)
         jumps = yield from pool.draw(proposal, size, rng)
         sample = pool.sample
-        scores.append(jumps.efficiency / attainable)
+        scores.append(jumps.efficiency / attainable(noise_sd))
         if len(sample.logp) + size > effort.fitting or len(scores) == _MOST_ROUNDS or sample.is_empty:
             break
         is_good = scores[-1] > enough and jumps.tail_index < _GOOD_TAIL + noise_sd / 2

@@ -57,7 +57,7 @@ def lacks_proper_prior(target: Target) -> Flags:
     lower, upper = declared_bounds(target)
     is_open = ~np.isfinite(upper - lower) | isinstance(target.log_density, PythonDensity)
     for factor in target.factors:
-        if factor.distribution is None:
+        if factor.distribution is None or (factor.is_prior and scored_positions(factor) is None):
             is_open[factor.reads.shared] = is_open[factor.reads.by_row] = True
     return is_open & ~has_prior_line(target)
 

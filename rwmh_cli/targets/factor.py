@@ -24,7 +24,7 @@ class Factor:
     expression: Value  # each row's log-density; a scalar stands for every row
     rows: int = 1
     is_prior: bool = True  # or else a likelihood: it scores data, and perhaps a parameter too
-    # The rest is for a line `variate ~ distribution(arguments)`.
+    # The rest is for a line `variate ~ distribution(arguments)`, or one that adds its `_lpdf` alone.
     distribution: str | None = None
     variate: Value = None
     arguments: tuple[Value, ...] = ()

@@ -171,8 +171,13 @@ def _run(statement: Statement, scope: Scope) -> tuple[Factor, Tally] | None:
             raise text.error(left.at, "Only target can be on the left of +=.")
         # The line is summed anyway, so a sum around the whole need not hide its rows.
         is_sum = (right.kind, right.text, len(right.args)) == ("call", "sum", 1)
-        term = scope.term(right.args[0] if is_sum else right)
+        added = right.args[0] if is_sum else right
+        term = scope.term(added)
         factor = Factor(line, term.expression, term.size or 1, not term.has_data)
+        name, _, ending = added.text.rpartition("_")
+        if added.kind == "call" and ending in ("lpdf", "lpmf"):  # which says as much as a line with ~
+            scored, *given = (own.value for own in scope.density(name, added, added.args)[1])
+            factor = replace(factor, distribution=name, variate=scored, arguments=tuple(given))
         return factor, term.tally.settled() if is_sum else term.tally
     if left.kind != "name":
         raise text.error(left.at, "The left of = is a new name, without an index: a line applies to whole vectors.")

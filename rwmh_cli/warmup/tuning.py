@@ -21,6 +21,7 @@ from rwmh_cli.moves.stepping import DENSE_DIMENSIONS
 
 _BEST_SCALE = 2.38  # over the root of the dimension, on a normal target (Roberts, Gelman and Gilks 1997)
 _HISTORY_GROWTH = 1.03  # of the step between two notes, which keeps them to a few hundred
+_TRAPPING_NOISE, _LEAST_SHARE_OF_BEST = 0.5, 0.7
 _MOST_NOISE = 3.0  # sd of the log-density; a rate for more would be too low to tune toward
 _IMPROPER_SIZE = 1e60  # of a coordinate or a step, which no proper target reaches
 
@@ -42,6 +43,7 @@ _CLIMB, _CLIMB_A_ROOT_DIMENSION = 3, 1.5
 _FAR_BELOW, _FAR_BELOW_A_DIMENSION = 25, 5  # more than ordinary differences of width explain
 
 # Updates of the log scale.
+_LEGS_OF_A_GOOD_GUESS = 6  # what the usual scale is worth where the covariance is known
 _LEAST_GAIN = 0.3  # within a window, since the shape is still changing under it
 _LARGEST_UPDATE = 1.5
 _LEAP = math.log(4)  # when a leg says only that the scale is far off
@@ -101,6 +103,7 @@ class Tuning:
         if factor is not None:
             tuning.settled = True
             tuning._open_window(None)
+            tuning.legs = _LEGS_OF_A_GOOD_GUESS
             return tuning
         tuning._open_window(BLOCK * max(_LEGS, int(dim / proposals)) if dim <= DENSE_DIMENSIONS else _DIAGONAL_WINDOW)
         return tuning
@@ -219,7 +222,13 @@ class Tuning:
         all_accepted = rates > max(_NEARLY_ALL, (3 + goal) / 4)
         update = np.clip(gain * change, -_LARGEST_UPDATE, _LARGEST_UPDATE)
         log_scales += np.where(none_accepted | all_accepted, np.sign(change) * _LEAP, update)
-        np.clip(log_scales, _LEAST_LOG_SCALE, math.log(move.largest_tuned_scale), out=log_scales)
+        np.clip(log_scales, self._least_log_scale(move), math.log(move.largest_tuned_scale), out=log_scales)
+
+    def _least_log_scale(self, move: Move) -> float:
+        """A chain that noise has trapped rejects steps of any size, so once the widths are known, those decide."""
+        if self.noise_sd < _TRAPPING_NOISE or not move.learns or (self.centres is None and not self.settled):
+            return _LEAST_LOG_SCALE
+        return math.log(_LEAST_SHARE_OF_BEST * _BEST_SCALE / math.sqrt(move.coordinates_moved(self.dim)))
 
     def _end_window(self, engine: Engine, chains: Chains) -> None:
         draws, logp = engine.tuning_columns(self.kept)
