@@ -10,8 +10,9 @@ from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.engine import Engine, Executor
 from rwmh_cli.errors import InputError
 from rwmh_cli.execution.draws import DrawSink, MemoryDraws
-from rwmh_cli.execution.group import GroupRun, GroupState
+from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.execution.plan import Group, Plan
+from rwmh_cli.execution.state import GroupState
 from rwmh_cli.executors.threads import Threads, available_cores
 from rwmh_cli.process.notices import remark
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rwmh_cli.execution.group import GroupState, auto_cycle, blank_chains
 from rwmh_cli.execution.plan import Group
+from rwmh_cli.execution.state import GroupState, auto_cycle, blank_chains
 from rwmh_cli.search.mixture import Mixture
 from rwmh_cli.search.result import Fit, Modes, Search
 from rwmh_cli.search.runaways import Runaway

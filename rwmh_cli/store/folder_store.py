@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.engine import Engine, Executor
-from rwmh_cli.execution.group import GroupRun, GroupState
+from rwmh_cli.execution.group import GroupRun
 from rwmh_cli.execution.plan import Group, Plan
 from rwmh_cli.execution.runner import OnProgress, Store, run_groups
+from rwmh_cli.execution.state import GroupState
 from rwmh_cli.process import interrupts
 from rwmh_cli.results.outcome import Outcome, outcome_of
 from rwmh_cli.store import checkpoint
