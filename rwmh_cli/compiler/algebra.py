@@ -47,6 +47,16 @@ def rebuild(root: Value, enter: Callable[[Expr], bool], leaf: Callable[[Value], 
     return built[root] if isinstance(root, Expr) else leaf(root)
 
 
+def substituted(root: Expr, replacements: dict[Expr, Expr]) -> Value:
+    """A vector with other leaves. What does not depend on them stays the same node, and so is worked out once."""
+    built: dict[Expr, Value] = dict(replacements)
+    for node in in_order([root], is_elementwise_vector):
+        args = [built.get(arg, arg) if isinstance(arg, Expr) else arg for arg in node.args]
+        if any(new is not old for new, old in zip(args, node.args, strict=True)):
+            built[node] = apply(node.op, *args)
+    return built.get(root, root)
+
+
 def take(vector: Value, index: int | Ints) -> Value:
     """Elements of a vector. The index moves down to the leaves, so that compiled code needs no temporary arrays."""
 

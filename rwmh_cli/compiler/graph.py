@@ -63,7 +63,8 @@ class Expr:
 
     Besides the elementwise operations: `element`, `span` and `gather` read parameters at the positions in `detail`;
     `sum` and `max` reduce a vector; `dot` multiplies a vector by the matrix in `detail`; `known` is the data in
-    `detail`, kept from being worked out until `tails` has seen what is made of it.
+    `detail`, kept from being worked out until `tails` has seen what is made of it; `supplied` stands for lanes that a
+    move gives to each round of its own loop.
     """
 
     __array_ufunc__ = None  # makes NumPy defer to the operators below
@@ -159,6 +160,10 @@ def parameters(offset: int, size: int | None) -> Expr:
 
 def known(data: Value) -> Expr:
     return Expr("known", (), size_of(data), data)
+
+
+def supplied(size: int) -> Expr:
+    return Expr("supplied", (), size)
 
 
 def positions_read(node: Expr) -> Ints:

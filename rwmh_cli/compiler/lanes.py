@@ -175,6 +175,11 @@ def looked_up(table: Pointer, places: Lanes) -> Lanes:
     return result
 
 
+def gathered(rows: "Rows", positions: Pointer, count: int) -> Lanes:
+    """The rows at the first `count` positions of a table, side by side."""
+    return side_by_side([rows[positions[k]] for k in range(count)])
+
+
 def from_system_library(name: str, x: Lanes) -> Lanes:
     """A rarely used function, called for one lane after another."""
     result = x

@@ -15,7 +15,7 @@ import numpy as np
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.compiler import vecmath
 from rwmh_cli.compiler.graph import Expr, Value, in_order, is_elementwise_vector
-from rwmh_cli.compiler.lanes import Lanes, Rows, called, lane_numbers, side_by_side, splat
+from rwmh_cli.compiler.lanes import Lanes, Rows, called, gathered, lane_numbers, splat
 from rwmh_cli.compiler.tracing import Count, Pointer, loop
 
 LONG_VECTOR = 24  # from here on, taking 8 elements at a time wastes under a quarter of the lanes
@@ -121,23 +121,30 @@ class Lowering:
         if value.size is None:
             self.point[int(positions[0])] = self.scalar(value)
             return
-        self._hoist([value])
-        places = self.table.array(self.data, positions)
-        for index in loop(0, self.table.size(self.data, value.size)):
-            self.point[places[index]] = _Round(self, index, 1).element(value)
+        self.hoist([value])
+        places = self.array(positions)
+        for index in loop(0, self.count(value.size)):
+            self.point[places[index]] = Round(self, index, 1).element(value)
 
     def elements(self, value: Value) -> Iterator[tuple[Count, int, Lanes]]:
         """A loop over a value's elements. Each round gives the first one's index, their count, and their lanes."""
         if not isinstance(value, Expr) or value.size is None:
             yield 0, 1, self.scalar(value)
             return
-        self._hoist([value])
+        self.hoist([value])
         pack = max(PACK // self.width, 1) if value.size >= LONG_VECTOR else 1
         in_packs = value.size - value.size % pack
         for first in loop(0, in_packs, pack):
-            yield first, pack, _Round(self, first, pack).element(value)
+            yield first, pack, Round(self, first, pack).element(value)
         for index in loop(in_packs, value.size):
-            yield index, 1, _Round(self, index, 1).element(value)
+            yield index, 1, Round(self, index, 1).element(value)
+
+    def count(self, value: int) -> Count:
+        """As data, so that a loop over so many is written out once."""
+        return self.table.size(self.data, value)
+
+    def array(self, array: np.ndarray) -> Pointer:
+        return self.table.array(self.data, array)
 
     def operand(self, value: Value) -> Any:
         if isinstance(value, Expr):
@@ -159,7 +166,7 @@ class Lowering:
                 return called(node.op, function, operand(node.args[0]))
         return function(*map(operand, node.args))
 
-    def _hoist(self, vectors: list[Expr]) -> None:
+    def hoist(self, vectors: list[Expr]) -> None:
         """Works out, before a loop, the scalars that it needs."""
         for node in in_order(vectors, lambda node: node.size is not None):
             if node.size is None:
@@ -168,9 +175,9 @@ class Lowering:
     def _reduce(self, size: int, reductions: list[Expr]) -> None:
         pack = 1 if size < LONG_VECTOR else _WIDE_PACK if size >= _VERY_LONG_VECTOR and self.one_lane_always else PACK
         totals = [_Total(node, pack * self.width) for node in reductions]
-        count = self.table.size(self.data, size)
+        count = self.count(size)
         for first in loop(0, count, pack):
-            this_round = _Round(self, first, pack)
+            this_round = Round(self, first, pack)
             live = lane_numbers(pack).stretched(self.width) < count - first if pack > 1 else None
             for total in totals:
                 total.add(this_round.element(total.terms), live)
@@ -212,12 +219,12 @@ class _Total:
         return total.folded(self._combine, width)
 
 
-class _Round:
+class Round:
     """One round of a loop: `pack` elements of some vectors, from `first` on, with the lanes of each side by side."""
 
-    def __init__(self, outer: Lowering, first: Count, pack: int) -> None:
+    def __init__(self, outer: Lowering, first: Count, pack: int, given: dict[Expr, Lanes] | None = None) -> None:
         self._outer, self._first, self._pack = outer, first, pack
-        self._known: dict[Expr, Lanes] = {}
+        self._known = dict(given or {})
 
     def element(self, vector: Expr) -> Lanes:
         for node in in_order([vector], lambda node: is_elementwise_vector(node) and node not in self._known):
@@ -228,20 +235,19 @@ class _Round:
     def _work_out(self, node: Expr) -> Lanes:
         outer = self._outer
         if node.op == "span":
-            return (outer.point + (outer.table.size(outer.data, node.detail) + self._first)).packed(self._pack)[0]
+            return (outer.point + (outer.count(node.detail) + self._first)).packed(self._pack)[0]
         if node.op == "gather":
-            positions = self._column(node.detail)
-            return side_by_side([outer.point[positions[k]] for k in range(self._pack)])
+            return gathered(outer.point, self._column(node.detail), self._pack)
         return self._dot(node) if node.op == "dot" else outer.operation(node, self._operand)
 
     def _dot(self, node: Expr) -> Lanes:
         outer, pack = self._outer, self._pack
         blocks = self._padded(node.detail).reshape(-1, pack, node.detail.shape[1]).transpose(0, 2, 1)
-        columns = outer.table.size(outer.data, node.detail.shape[1])
-        matrix = Rows(outer.table.array(outer.data, np.ascontiguousarray(blocks)) + self._first * columns, pack)
+        columns = outer.count(node.detail.shape[1])
+        matrix = Rows(outer.array(np.ascontiguousarray(blocks)) + self._first * columns, pack)
         total = Rows.holding(splat(0.0, pack * outer.width))
         for column in loop(0, columns):
-            weight = _Round(outer, column, 1).element(node.args[0])
+            weight = Round(outer, column, 1).element(node.args[0])
             total[0] = vecmath.fma(matrix[column].stretched(outer.width), weight, total[0])
         return total[0]
 
@@ -254,7 +260,7 @@ class _Round:
         return _as_stored(elements.stretched(self._outer.width if self._pack > 1 else 1), value)
 
     def _column(self, array: np.ndarray) -> Pointer:
-        return self._outer.table.array(self._outer.data, self._padded(array)) + self._first
+        return self._outer.array(self._padded(array)) + self._first
 
     def _padded(self, array: np.ndarray) -> np.ndarray:
         return np.concatenate([array, np.repeat(array[-1:], -len(array) % self._pack, axis=0)])

@@ -33,7 +33,7 @@ def has_many_rows(target: Target) -> bool:
 def widest_vector(target: Target, cycle: Cycle) -> int:
     """The most lanes that are worth putting in one vector."""
     calls_python = isinstance(target.log_density, PythonDensity) or python_moves(cycle)
-    if calls_python or has_many_rows(target):
+    if calls_python or has_many_rows(target) or any(move.one_chain_at_a_time for move in cycle):
         return 1
     if target.dim > 1:
         return PACK

@@ -5,7 +5,7 @@ The noise is laid out [row][step][lane], with each move's rows after those of th
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from rwmh_cli.compiler.lanes import BITS, Lanes, Rows
@@ -27,7 +27,7 @@ def tuning_of(tunings: Pointer, index: int) -> tuple[Rows, Integer]:
     return Rows(Pointer.to(tunings[2 * index]), 1), tunings[2 * index + 1]
 
 
-@cache
+@lru_cache(maxsize=32)  # bounded, since a move may hold its target
 def noise_module(cycle: Cycle) -> str:
     def fill(
         generators: Pointer, noise: Pointer, tunings: Pointer, lanes: Integer, dim: Integer, pitch: Integer

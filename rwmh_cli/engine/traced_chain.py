@@ -9,7 +9,7 @@ from rwmh_cli.compiler.lowering import Lowering
 from rwmh_cli.compiler.tracing import Count, Pointer, loop, when
 from rwmh_cli.compiler.vecmath import fma, where
 from rwmh_cli.engine.density import Density
-from rwmh_cli.engine.layout import Layout, pack_for, point_layout
+from rwmh_cli.engine.layout import Layout, pack_for, pitch_for, point_layout, state_layout
 from rwmh_cli.engine.sums import count_expectations
 
 _SINGLE_ROWS = ("log_jacobian", "moved", "logp", "accepted", "jumps", "invalid")
@@ -30,6 +30,9 @@ class TracedChain:
         self._parts = ("free", "values") if transformed else ("values",)
         self._proposal = state + layout["proposal"]
         self.here, self.there = (self._packed(own, self._parts[0]) for own in (state, self._proposal))
+        self.transformed, self.values = transformed, state + layout["values"]
+        sized = state_layout(pitch_for(density.target.dim), transformed)
+        self.there_from_values = sized["proposal"] - sized["values"] + sized[self._parts[0]]
         self.scale = self._cell_scale = state[layout["scale"]]
         self._single = {name: Rows.holding(state[layout[name]]) for name in _SINGLE_ROWS}
         self._proposed: dict[str, Lanes] = {}
@@ -99,6 +102,13 @@ class TracedChain:
         else:
             self._add_jump(self._take(accept))
 
+    def note_steps(self, accepted: Lanes, invalid: Lanes, rise: Lanes, jacobian_rise: Lanes) -> None:
+        changes = {"accepted": accepted, "invalid": invalid, "logp": rise, "log_jacobian": jacobian_rise}
+        for name, change in changes.items():
+            self._single[name][0] += change
+        self._single["moved"][0] = where(accepted > 0.0, 1.0, self._single["moved"][0])
+        self._of_move("accepted_by_move")[0] += accepted
+
     def _take(self, accept: Lanes) -> Iterator[tuple[Count, Lanes]]:
         """A loop that moves the point, and gives the change in its values."""
         for k in self.coordinates():
@@ -130,7 +140,7 @@ class TracedChain:
             self._add_jump((k, values[k] - self._packed(self._state, "previous")[k]) for k in self.coordinates())
         for k in self.coordinates():
             self._add_to_sums(count_expectations(target) + k * self.pack, self.pack, values[k])
-        lowering, first = self.lowering("expectations", self._state + self._layout["values"]), 0
+        lowering, first = self.lowering("expectations", self.values), 0
         for names, expression in target.expectations:
             for index, count, lanes in lowering.elements(expression):
                 self._add_to_sums(first + index, count, lanes)

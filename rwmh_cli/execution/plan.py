@@ -14,6 +14,7 @@ from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import given_starts, start_values
 from rwmh_cli.execution.identity import CellKey, axis_phrase
 from rwmh_cli.moves.families import Proposal
+from rwmh_cli.moves.hierarchy.elements import Elements
 from rwmh_cli.moves.move import Cycle, leading, proposals_in
 from rwmh_cli.moves.sampler import Sampler, name_and_options
 from rwmh_cli.moves.stepping import Stepping
@@ -79,6 +80,11 @@ class Group:
     def cycle(self) -> Cycle:
         """What one iteration does."""
         return self.sampler.cycle(self.target)
+
+    @property
+    def is_hierarchical(self) -> bool:
+        """Whether `moves: auto` found effects to move one by one."""
+        return any(isinstance(move, Elements) for move in self.cycle)
 
     @property
     def has_tuned_factor(self) -> bool:

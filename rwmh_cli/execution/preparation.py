@@ -107,14 +107,15 @@ class Preparation:
         if not self.group.sampler.is_auto or fit is None or found.is_improper:
             self._begin_warmup(np.ones(1))
             return
-        if jumps_lead(fit):
+        leads = jumps_lead(fit) and not self.group.is_hierarchical
+        if leads:
             self._take_up_jumps()
         # Where there is no mixture, a lone peak says nothing that the chains will not find.
         if not state.exact_start and (fit.efficiency > 0 or found.optima > 1):
             state.chains = self.engine.place(fit.starts[np.arange(self.plan.chains) % len(fit.starts)])
             state.evaluations = state.evaluations + self.plan.chains
             state.visits, state.restarted, state.notes = with_visit(None, self.engine, state.chains), True, []
-        self._begin_warmup(np.ones(1), fit.factor if jumps_lead(fit) else None)
+        self._begin_warmup(np.ones(1), fit.factor if leads else None)
 
     def _take_up_jumps(self) -> None:
         state, old = self.state, self.state.chains
@@ -122,7 +123,7 @@ class Preparation:
         if cycle != old.cycle:
             state.chains = blank_chains(self.plan, self.group, cycle)
             state.chains.go_to(old.points)
-            state.chains.tunings[0] = old.tunings[0]
+            state.chains.tunings[: len(self.group.cycle)] = old.tunings[: len(self.group.cycle)]
             self.engine = Engine(self.group.target, cycle, state.chains, self._executor)
 
     def _begin_warmup(self, scales: Floats, factor: Floats | None = None) -> None:

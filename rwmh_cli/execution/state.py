@@ -64,7 +64,7 @@ def check_starts(plan: Plan, executor: Executor) -> None:
 def auto_cycle(group: Group, found: Search | None) -> Cycle:
     density = group.target.log_density
     constant = 0.0 if isinstance(density, PythonDensity) else split_constant(density)[1]
-    return cycle_for(group.cycle[0], found.fit if found and not found.is_improper else None, constant)
+    return cycle_for(group.cycle, found.fit if found and not found.is_improper else None, constant)
 
 
 def blank_chains(plan: Plan, group: Group, cycle: Cycle = ()) -> Chains:

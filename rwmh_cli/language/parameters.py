@@ -140,6 +140,12 @@ def constrain(free: Value, lower: Value | None, upper: Value | None) -> tuple[Va
     return where(free < 0.0, lower + gap, upper - gap), log(upper - lower) + free - 2.0 * log1p_exp(free)
 
 
+def from_free_scale(parameter: Parameter, free: Value) -> tuple[Value, Value]:
+    """`constrain`, for elements of a parameter that is not ordered."""
+    lower, upper = (np.float64(bound) if math.isfinite(bound) else None for bound in parameter.mapped_bounds)
+    return constrain(free, lower, upper)
+
+
 def _unconstrain(value: Floats, lower: Value | None, upper: Value | None) -> Floats:
     if lower is None:
         return value if upper is None else log(upper - value)

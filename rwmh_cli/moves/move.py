@@ -40,6 +40,9 @@ class Chain(Protocol):
     here: Rows
     there: Rows  # the proposal, for a move to fill
     scale: Lanes
+    transformed: bool  # whether that scale is not the parameters' own
+    values: Rows  # the present point in its own units, with one coordinate in each row
+    there_from_values: int  # rows
 
     @property
     def logp(self) -> Lanes: ...
@@ -61,6 +64,9 @@ class Chain(Protocol):
     def go_there(self, accept: Lanes, only: Count | None = None) -> None:
         """Takes the proposal that was last evaluated, in these lanes. It may differ in `only` one coordinate."""
 
+    def note_steps(self, accepted: Lanes, invalid: Lanes, rise: Lanes, jacobian_rise: Lanes) -> None:
+        """For a move that changes the present point itself: its counts, and how much `logp` and its Jacobian rose."""
+
 
 class Supplies(Protocol):
     """What one move has to itself."""
@@ -80,6 +86,15 @@ class Adapted(NamedTuple):
     misfit: float  # how far off the earlier tuning was, as a ratio of variances
 
 
+class Leg(NamedTuple):
+    """A short stretch of warm-up."""
+
+    steps: int
+    state: Floats  # (chain, row): the move's own, which was 0 when the leg began
+    values: Floats  # (chain, coordinate), at its end
+    gain: float  # the share of an apparent error that is worth correcting
+
+
 def default_acceptance(dim: int) -> float:
     """Near the best rate for a walk on a normal target: 0.44 in one dimension, falling to 0.234."""
     return 0.234 + 0.206 / dim**0.85
@@ -93,6 +108,7 @@ class Move(ABC):
     """
 
     name: ClassVar[str]  # as the config and moves.csv have it
+    one_chain_at_a_time: ClassVar[bool] = False  # since it fills a vector with one chain's rows
     every: int = field(default=1, kw_only=True)  # it takes part in the last of so many iterations: a power of 2 to 32
 
     def state_rows(self, pitch: Count) -> Count:
@@ -119,9 +135,13 @@ class Move(ABC):
         """How many times it can accept in one iteration."""
         return 1
 
-    def most_evaluations(self, dim: int) -> int:
-        """How many times it calls `evaluate` in one iteration."""
+    def most_evaluations(self, dim: int) -> float:
+        """Of the density in one iteration. Some of a model's rows count as their share of all."""
         return self.proposals(dim)
+
+    def parameters_moved(self, names: Sequence[str]) -> Sequence[str]:
+        """Given the names of all."""
+        return names
 
     # The rest is for warm-up.
 
@@ -150,6 +170,10 @@ class Move(ABC):
 
     def given_tuning(self) -> Floats | None:
         """What it has from the start, where that is not left to warm-up."""
+        return None
+
+    def refined(self, tuning: Floats, leg: Leg) -> Floats | None:
+        """A better tuning, if it has widths of its own that follow what its state has counted."""
         return None
 
     @property

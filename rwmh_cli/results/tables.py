@@ -80,9 +80,10 @@ def _expectations_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
 def _moves_rows(curve: Curve) -> Iterator[tuple[CellKey, Row]]:
     chains = curve.run.state.chains
     rates = chains.acceptances_by_move().mean(axis=1) / (chains.steps or np.nan)
-    evaluations, moved = chains.evaluations_by_move(), " ".join(own.name for own in chains.target.parameters)
+    evaluations, names = chains.evaluations_by_move(), [own.name for own in chains.target.parameters]
     for cell in curve.cells:
         for move, rate, count in zip(chains.cycle, rates[cell.position], evaluations[cell.position], strict=True):
+            moved = " ".join(move.parameters_moved(names))
             yield cell.key, {"move": move.name, "parameters": moved, "acceptance": rate, "evaluations": round(count)}
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rwmh_cli.moves.jump import Jump
-from rwmh_cli.moves.move import Cycle, Move
+from rwmh_cli.moves.move import Cycle
 from rwmh_cli.search.result import Fit
 
 _BEST_WALK = 0.3  # efficiency, times the dimension (Roberts, Gelman and Gilks 1997)
@@ -17,13 +17,13 @@ def jumps_lead(fit: Fit | None) -> bool:
     return fit is not None and fit.efficiency >= min(_CLOSE_FIT, _LEADING * _BEST_WALK / fit.mixture.dim)
 
 
-def cycle_for(walk: Move, fit: Fit | None, constant: float) -> Cycle:
-    """`constant` is what the chains leave out of the log-density."""
+def cycle_for(local: Cycle, fit: Fit | None, constant: float) -> Cycle:
+    """`local` is the walk or the moves for groups, and `constant` is what the chains leave out of the log-density."""
     if fit is None or fit.efficiency == 0:
-        return (walk,)
+        return local
     jump = Jump(fit.mixture, fit.floor, fit.log_integral - constant)
-    if jumps_lead(fit):
-        return replace(walk, every=_WALK_AS_SAFEGUARD if fit.efficiency >= _CLOSE_FIT else _WALK_AS_HELP), jump
+    if jumps_lead(fit) and len(local) == 1:
+        return replace(local[0], every=_WALK_AS_SAFEGUARD if fit.efficiency >= _CLOSE_FIT else _WALK_AS_HELP), jump
     # However seldom they succeed, nothing else crosses between modes.
     pays = fit.modes.that_matter > 1 or fit.efficiency >= _HELPING * _BEST_WALK / fit.mixture.dim
-    return (walk, jump) if pays else (walk,)
+    return (*local, jump) if pays or jumps_lead(fit) else local

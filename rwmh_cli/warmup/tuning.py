@@ -16,7 +16,7 @@ from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.engine import Engine
 from rwmh_cli.engine.job import Record
 from rwmh_cli.engine.layout import BLOCK
-from rwmh_cli.moves.move import Move, default_acceptance, leading, proposals_in
+from rwmh_cli.moves.move import Leg, Move, default_acceptance, leading, proposals_in
 from rwmh_cli.moves.stepping import DENSE_DIMENSIONS
 
 _BEST_SCALE = 2.38  # over the root of the dimension, on a normal target (Roberts, Gelman and Gilks 1997)
@@ -149,6 +149,10 @@ class Tuning:
         for_memory = math.ceil(self._length / 2 * len(self.log_scales) * self.dim / _KEPT_VALUES)
         return max(min(max(int(self.dim / (2 * self.proposals)), for_memory), self._length // (2 * _FEWEST_KEPT)), 1)
 
+    @property
+    def _gain(self) -> float:
+        return 2 / (self.legs + 1) if self.last_stretch else max(1 / math.sqrt(self.legs), _LEAST_GAIN)
+
     def advance(self, engine: Engine, chains: Chains, pause: float) -> None:
         """One leg at fixed scales. It is short, and always ends at the same step, so it needs no pause."""
         start = chains.steps
@@ -180,6 +184,10 @@ class Tuning:
         for index, move in enumerate(engine.cycle):
             if move.takes_scale:
                 self._tune_scales(move, self.log_scales[:, index], rates[:, index], (stop - start) // move.every)
+            elif (tuning := chains.tunings[index]) is not None:
+                leg_made = Leg(stop - start, chains[f"of_move{index}"][0], chains["values"][0], self._gain)
+                if (refined := move.refined(tuning, leg_made)) is not None:
+                    chains.tunings[index], chains[f"of_move{index}"] = refined, 0
         widest = max((np.abs(own).max() for own in chains.tunings if own is not None), default=1)
         if not max(np.abs(chains["values"]).max(), math.exp(self.log_scales.max()) * widest) < _IMPROPER_SIZE:
             self.improper = self.done = True
@@ -207,12 +215,12 @@ class Tuning:
 
     def _tune_scales(self, move: Move, log_scales: Floats, rates: Floats, steps: int) -> None:
         """Robbins-Monro, scaled by how acceptance depends on the scale for a normal target in many dimensions."""
-        goal, gain = default_acceptance(move.coordinates_moved(self.dim)), max(1 / math.sqrt(self.legs), _LEAST_GAIN)
+        goal, gain = default_acceptance(move.coordinates_moved(self.dim)), self._gain
         if self.noise_sd:
             goal = noisy_acceptance(goal, self.noise_sd)
         if self.last_stretch:
             # Not before: a chain that is still climbing accepts at most half its steps, however small.
-            goal, gain = self.target_acc or goal, 2 / (self.legs + 1)
+            goal = self.target_acc or goal
             rates, steps = rates.mean(keepdims=True), steps * len(rates)
         quantile = NormalDist().inv_cdf(goal / 2)
         # The second term takes over at extreme rates, where the curve of few dimensions is flatter.

@@ -1,0 +1,1 @@
+"""The moves that `moves: auto` builds from the factors of a model with groups."""
