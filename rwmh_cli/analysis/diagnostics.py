@@ -5,6 +5,7 @@ and R's `posterior`, except that a chain is never credited with more effective d
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,6 +93,11 @@ def count_moves(draws: Floats) -> Ints:
 def judged_columns(diagnostics: list[Diagnostics], dim: int) -> list[int]:
     """The first `dim` are parameters. A reported value that is constant, or not finite, says nothing of the chains."""
     return [column for column, own in enumerate(diagnostics) if column < dim or not own.reason]
+
+
+def least_ess(diagnostics: Iterable[Diagnostics]) -> float:
+    """Bulk or tail. It is 0 if there is none."""
+    return min((ess for own in diagnostics for ess in (own.ess_bulk, own.ess_tail) if ess > 0), default=0.0)
 
 
 def autocorrelation(draws: Floats, lags: int) -> Floats:

@@ -14,7 +14,7 @@ from rwmh_cli.analysis.verdict import ESS_A_CHAIN, GOOD_RHAT, Check, Failure, wo
 from rwmh_cli.arrays import Floats
 from rwmh_cli.engine.sums import Sums
 
-_HOPELESS_RHAT = 1.5  # each half of a chain has then seen under half of the variance, whatever the cause
+HOPELESS_RHAT = 1.5  # each half of a chain has then seen under half of the variance, whatever the cause
 _LEAST_SHARE_OF_BULK_ESS = 1 / 4  # for the moments; good chains on a t with 5 degrees of freedom keep over a third
 _HARMLESS_VARIANCE_ERROR = 0.1  # an sd that is known to 5%
 _FAR_START = 5  # sds from the later draws
@@ -52,7 +52,7 @@ def is_merely_slow(own: Diagnostics, squared_jump: float, chains: int, iteration
     A chain that diffuses has an autocorrelation time near 4 variance / squared jump, and the means of halves of n
     steps then have 2 time / n of the variance within them. R-hat² - 1 estimates that share.
     """
-    if not own.rhat <= _HOPELESS_RHAT or not squared_jump > 0:
+    if not own.rhat <= HOPELESS_RHAT or not squared_jump > 0:
         return False
     expected = 8 * (own.sd / own.rhat) ** 2 / (squared_jump * iterations)
     # The estimate is a scaled chi-square. This is about its upper 1e-4 point, doubled for skewed targets.

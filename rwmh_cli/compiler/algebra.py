@@ -8,6 +8,8 @@ import numpy as np
 
 from rwmh_cli.arrays import Ints
 from rwmh_cli.compiler.graph import (
+    ELEMENTWISE,
+    READING_PARAMETERS,
     Expr,
     Value,
     apply,
@@ -55,6 +57,22 @@ def substituted(root: Expr, replacements: dict[Expr, Expr]) -> Value:
         if any(new is not old for new, old in zip(args, node.args, strict=True)):
             built[node] = apply(node.op, *args)
     return built.get(root, root)
+
+
+def with_reads(root: Value, read: Callable[[Expr], Value]) -> Value:
+    """The same graph, with what `read` gives in place of each node that reads parameters. The sizes must match."""
+    built: dict[Expr, Value] = {}
+    for node in in_order([root]):
+        args = [built[arg] if isinstance(arg, Expr) else arg for arg in node.args]
+        if node.op in READING_PARAMETERS:
+            built[node] = read(node)
+        elif node.op in ELEMENTWISE:
+            built[node] = apply(node.op, *args)
+        elif node.op == "dot":
+            built[node] = dot(node.detail, args[0])
+        else:
+            built[node] = {"sum": total, "max": largest}[node.op](args[0]) if args else node
+    return built[root] if isinstance(root, Expr) else root
 
 
 def take(vector: Value, index: int | Ints) -> Value:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rwmh_cli.analysis import batches, coverage, known, mixing
-from rwmh_cli.analysis.diagnostics import Diagnostics, judged_columns
+from rwmh_cli.analysis.diagnostics import Diagnostics, diagnose, judged_columns, least_ess
 from rwmh_cli.analysis.efficiency import Efficiency
 from rwmh_cli.analysis.missed_modes import ESS_OF_A_WITNESS, Whereabouts, began_low, left_behind
 from rwmh_cli.analysis.mixing import Named, WalkIn
@@ -36,6 +36,7 @@ _UNREACHED_VARIANCE = 0.05  # a share of it, which would leave an sd 2.5% too sm
 _STICKY_SLOWDOWN = 8  # times as slow in a tail as overall
 _STRETCH = 1.35  # takes the edge of a thousand draws from 3.2 sds to 4.3, about as far as a longer run could see
 _DRAWS_PROBED = 8000  # at each of which the model is evaluated again
+_SCREENED = 6  # columns, by each of two measures
 _MOST_TAIL_ESS = 1 / 4  # of the draws, which is all that can be asked of those thinned for analysis
 
 
@@ -73,7 +74,7 @@ class CellAssessment:
 
     @property
     def least_ess(self) -> float:
-        return min((ess for own in self.diagnostics for ess in (own.ess_bulk, own.ess_tail) if ess > 0), default=0.0)
+        return least_ess(self.diagnostics)
 
 
 class Assessment:
@@ -83,6 +84,7 @@ class Assessment:
         self._plan, self._target, self._sampler, self._sampled = group.plan, group.target, group.sampler, sampled
         self.sums, self.search = sampled.sums, sampled.search
         self.has_jumps = any(isinstance(move, Jump) for move in sampled.cycle)
+        self._is_hierarchical = group.is_hierarchical
         self.probes = 0  # calls of a Python target that these checks have made
         self.iterations = sampled.sums.steps + 1
         self.acceptance = batches.acceptance(sampled.sums)
@@ -104,6 +106,21 @@ class Assessment:
     @cached_property
     def _moments(self) -> batches.Moments:
         return batches.moments(self.sums)
+
+    def shortfalls_of_the_slowest(self) -> tuple[list[Failure], float]:
+        """With their least ESS. Of many columns, the running sums show which few are likely to fail a check."""
+        sampled, names, needed = self._sampled, self._target.names, self._plan.min_ess
+        if sampled.draws is None:
+            return [], math.inf
+        with np.errstate(all="ignore"):
+            times, rhats = self._moments.autocorrelation_time[0], self._moments.rhat[0]
+            slowest = {
+                k for measure in (times, rhats) for k in np.argsort(measure, kind="stable")[-_SCREENED:].tolist()
+            }
+            count = kept_draws(self.iterations, sampled.thin)
+            draws = sampled.draws.read(0, count, sampled.draws.stride_for(count))
+            columns = {names[k]: diagnose(draws[..., k]) for k in sorted(slowest)}
+        return list(mixing.shortfalls(columns, needed)), least_ess(columns.values())
 
     @cached_property
     def _opening(self) -> batches.Stretch:
@@ -198,7 +215,9 @@ class Assessment:
         if visits is None or len(visits[-1, cell]) < self._plan.chains or began_low(visits[-1, cell, :, 0], chains):
             yield mixing.walk_in_failure(self._walks_in(cell, estimates), columns)
         # A chain that has not mixed has not shown what its range is.
-        if visits is not None and all(own.ess_bulk >= ESS_OF_A_WITNESS for own in columns.values()):
+        has_mixed = all(own.ess_bulk >= ESS_OF_A_WITNESS for own in columns.values())
+        # In a hierarchy the density is highest in the neck of the funnel, so its height says nothing of mass.
+        if visits is not None and has_mixed and not self._is_hierarchical:
             later = None if draws is None else draws[:, draws.shape[1] // 2 :, : self._target.dim]
             if found := left_behind(visits[:, cell], chains, later):
                 k, value = found

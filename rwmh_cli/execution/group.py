@@ -21,7 +21,7 @@ from rwmh_cli.execution.plan import (
 )
 from rwmh_cli.execution.preparation import Preparation
 from rwmh_cli.execution.state import GroupState
-from rwmh_cli.execution.stopping import is_hopeless, next_check
+from rwmh_cli.execution.stopping import is_hopeless, next_check, next_check_by_the_slowest
 from rwmh_cli.warmup.burn_in import BurnIn
 from rwmh_cli.warmup.pilot import Pilot
 from rwmh_cli.warmup.searching import Searching
@@ -165,6 +165,14 @@ class GroupRun:
 
     def _check(self) -> None:
         state, limit = self.state, self.plan.iteration_limit
+        is_screened = (
+            self.group.is_hierarchical
+            and state.goal < limit
+            and not (state.improper or (state.search and state.search.is_improper))
+        )
+        if is_screened and (following := next_check_by_the_slowest(self.plan, self.assessment())):
+            state.goal = min(following, limit)
+            return
         following = next_check(self.plan, self.group.target.dim, state.scales, self.assessment())
         state.converged = following is None and not state.improper and not self.assessment().rounding_wall
         state.stopped = following is None or state.improper or state.goal >= limit or is_hopeless(self.assessment())

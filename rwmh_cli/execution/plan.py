@@ -14,7 +14,7 @@ from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import given_starts, start_values
 from rwmh_cli.execution.identity import CellKey, axis_phrase
 from rwmh_cli.moves.families import Proposal
-from rwmh_cli.moves.hierarchy.elements import Elements
+from rwmh_cli.moves.hierarchy.cycle import effects_in
 from rwmh_cli.moves.move import Cycle, leading, proposals_in
 from rwmh_cli.moves.sampler import Sampler, name_and_options
 from rwmh_cli.moves.stepping import Stepping
@@ -35,6 +35,7 @@ _LIMIT_OVER_MIN_ESS = 512  # iterations; a walk that is slower than this needs a
 _PRECISION_LIMIT_STEPS = 1 << 30  # over all chains of a cell
 _AUTO_TRACE_BYTES = 80_000_000  # with thin: auto, so that a whole folder stays under 100 MB
 _DRAWS_OVER_MIN_ESS = 4  # kept whatever their size: when halved, they are still twice min_ess
+_THIN_OF_A_HIERARCHY = 4  # about the autocorrelation time of its quickest elements
 _FEWEST_AUTO_DRAWS = 200  # a chain, so that its halves can still be compared
 _BYTES_A_VALUE = {"csv": 20, "parquet": 8, "none": 0}
 _BYTES_A_ROW = {"csv": 14, "parquet": 2, "none": 0}  # for the counters and `accepted`
@@ -83,8 +84,7 @@ class Group:
 
     @property
     def is_hierarchical(self) -> bool:
-        """Whether `moves: auto` found effects to move one by one."""
-        return any(isinstance(move, Elements) for move in self.cycle)
+        return bool(effects_in(self.cycle))
 
     @property
     def has_tuned_factor(self) -> bool:
@@ -281,6 +281,8 @@ class Plan:
         jumps_lead = cycle[0].every > 1 if cycle else self.samplers[0].is_auto
         jumps_lead |= "independent" in self.samplers[0].names
         proposals = proposals_in(cycle or self.samplers[0].cycle(target), target.dim)
+        if effects_in(self.samplers[0].cycle(target)):
+            return self.thin or _THIN_OF_A_HIERARCHY
         return self.thin or (1 if jumps_lead else max(int(target.dim / proposals), 1))
 
     def most_draws(self, target: Target) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,9 +19,11 @@ from rwmh_cli.execution.plan import (
     Stage,
 )
 from rwmh_cli.execution.state import GroupState, auto_cycle, blank_chains, first_engine, started
+from rwmh_cli.moves.hierarchy.cycle import FEW_DIMENSIONS, effects_in
 from rwmh_cli.search.climbing import MOST_CORRELATED
 from rwmh_cli.search.effort import MOST_DIMENSIONS
-from rwmh_cli.search.result import Search
+from rwmh_cli.search.pooling import Pooled, pooled
+from rwmh_cli.search.result import Fit, Search
 from rwmh_cli.search.stages import fit_around, search
 from rwmh_cli.warmup.burn_in import LONGEST, BurnIn
 from rwmh_cli.warmup.pilot import Pilot
@@ -50,15 +52,25 @@ class Preparation:
         if state is None and plan.has_pilot:
             self.state.chains.begin(plan.seed, Purpose.PILOT)
             self.state.stage = Pilot.begin(self.state.chains, plan.target_acc)
-        elif state is None and Stage.SEARCH in plan.stages and group.target.dim <= MOST_DIMENSIONS:
+        elif state is None and Stage.SEARCH in plan.stages and (searching := self._first_search()):
             self.state.chains.begin(plan.seed, Purpose.WARMUP)
-            self.state.stage = Searching()
+            self.state.stage = searching
         elif state is None:
             self._begin_warmup(np.ones(1) if plan.tunes else np.array(plan.scales))
 
     @property
     def origin(self) -> Origin:
         return Origin.SEARCH if self.state.restarted else self.plan.origin(self.state.exact_start)
+
+    @cached_property
+    def _pooled(self) -> Pooled | None:
+        return pooled(self.group.target, effects_in(self.group.cycle))
+
+    def _first_search(self) -> Searching | None:
+        dim = self.group.target.dim
+        if self.group.is_hierarchical and dim > FEW_DIMENSIONS and self._pooled:
+            return Searching(is_pooled=True)
+        return Searching() if dim <= MOST_DIMENSIONS else None
 
     def advance(self, stage: Searching | Pilot | BurnIn | Tuning) -> None:
         state = self.state
@@ -84,17 +96,22 @@ class Preparation:
     def _search(self, stage: Searching) -> None:
         plan, state, target = self.plan, self.state, self.group.target
         if self._searcher is None:
+            starts = plan.given_starts(target)
+            if stage.is_pooled and self._pooled:
+                target, starts = self._pooled.target, starts[:, self._pooled.positions]
             if stage.centres is None or stage.factor is None:
-                begin = partial(search, target, plan.given_starts(target), plan.scouts, plan.seed)
+                begin = partial(search, target, starts, plan.scouts, plan.seed)
             else:
                 begin = partial(fit_around, target, stage.centres, stage.factor, plan.seed)
-            self._searcher = Searcher(stage, begin)
+            self._searcher = Searcher(stage, target, begin)
         if self._searcher.found is None:
             self._searcher.advance(self.engine)
         if (found := self._searcher.found) is None:
             return
         self._searcher, state.evaluations = None, state.evaluations + found.evaluations
-        if stage.centres is None:
+        if stage.is_pooled and self._pooled:
+            self._act_on_scalars(found, self._pooled)
+        elif stage.centres is None:
             state.search = found
             self._act_on(found)
         else:
@@ -112,10 +129,38 @@ class Preparation:
             self._take_up_jumps()
         # Where there is no mixture, a lone peak says nothing that the chains will not find.
         if not state.exact_start and (fit.efficiency > 0 or found.optima > 1):
-            state.chains = self.engine.place(fit.starts[np.arange(self.plan.chains) % len(fit.starts)])
-            state.evaluations = state.evaluations + self.plan.chains
-            state.visits, state.restarted, state.notes = with_visit(None, self.engine, state.chains), True, []
+            self._restart(self._starts_from(fit))
         self._begin_warmup(np.ones(1), fit.factor if leads else None)
+
+    def _act_on_scalars(self, found: Search, smaller: Pooled) -> None:
+        """Pooling changes the modes' weights, so they only give starts. The chains must then agree."""
+        state, target = self.state, self.group.target
+        modes = found.fit.modes.that_matter if found.fit and not found.is_improper else 0
+        could_jump = modes > 1 and target.dim <= MOST_CORRELATED
+        if could_jump or (found.is_improper and target.dim <= MOST_DIMENSIONS):
+            state.stage = Searching()  # of the whole model, after all
+            return
+        state.search = Search(
+            incomplete=modes > self.plan.chains,
+            scouts=found.scouts,
+            evaluations=found.evaluations,
+            scalars=smaller.target.dim,
+            modes_of_scalars=modes,
+        )
+        if found.fit and modes:
+            free = state.chains["free" if self.engine.transformed else "values"][0]
+            self._restart(smaller.spread_out(self._starts_from(found.fit), free, target))
+        self._begin_warmup(np.ones(1))
+
+    def _starts_from(self, fit: Fit) -> Floats:
+        return fit.starts[np.arange(self.plan.chains) % len(fit.starts)]
+
+    def _restart(self, points: Floats) -> None:
+        state, chains = self.state, self.engine.place(points)
+        state.evaluations = state.evaluations + self.plan.chains
+        if np.isfinite(chains["logp"]).all():
+            state.chains, state.restarted, state.notes = chains, True, []
+            state.visits = with_visit(None, self.engine, chains)
 
     def _take_up_jumps(self) -> None:
         state, old = self.state, self.state.chains

@@ -4,6 +4,7 @@ import math
 
 from rwmh_cli.analysis.best_scale import find_crossing
 from rwmh_cli.analysis.diagnostics import ROUGH_VARIANCE
+from rwmh_cli.analysis.mixing import HOPELESS_RHAT
 from rwmh_cli.analysis.tails import has_variance
 from rwmh_cli.analysis.verdict import Check
 from rwmh_cli.arrays import Floats
@@ -34,11 +35,28 @@ def next_check(plan: Plan, dim: int, scales: Floats, assessment: Assessment) -> 
     else:
         cell = assessment.cells[0]
         if cell.failures:
-            shortfall = plan.min_ess / max(cell.least_ess, plan.min_ess / _LONGEST_LEAP_BY_ESS)
+            shortfall = _shortfall(plan, cell.least_ess)
         elif _needs_a_closer_look(assessment) and iterations < _SHARE_FOR_A_CLOSER_LOOK * plan.iteration_limit:
             shortfall = 2
         else:
             return None
+    return _long_enough(iterations, shortfall)
+
+
+def next_check_by_the_slowest(plan: Plan, assessment: Assessment) -> int | None:
+    """None if they pass, and only then need every column be diagnosed."""
+    failures, ess = assessment.shortfalls_of_the_slowest()
+    # Chains that disagree widely may be in different modes, which takes the whole assessment to see.
+    if not failures or any(own.check is Check.RHAT and own.value > HOPELESS_RHAT for own in failures):
+        return None
+    return _long_enough(assessment.iterations, _shortfall(plan, ess))
+
+
+def _shortfall(plan: Plan, ess: float) -> float:
+    return plan.min_ess / max(ess, plan.min_ess / _LONGEST_LEAP_BY_ESS)
+
+
+def _long_enough(iterations: int, shortfall: float) -> int:
     return _rung_from(max(iterations + 1, iterations * min(_MARGIN * shortfall, _LONGEST_LEAP)))
 
 
@@ -48,6 +66,8 @@ def is_hopeless(assessment: Assessment) -> bool:
         return False
     checks = {failure.check for failure in assessment.cells[0].failures}
     if Check.IMPROPER in checks:
+        return True
+    if assessment.search.modes_of_scalars > 1 and assessment.cells[0].whereabouts.are_apart:
         return True
     lasting = {Check.SEARCH_UNFINISHED} if assessment.has_jumps else {Check.SEARCH_UNFINISHED, Check.MODE_MISSED}
     return bool(checks) and checks <= lasting

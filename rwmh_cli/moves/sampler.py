@@ -17,7 +17,7 @@ from rwmh_cli.language.syntax import Text, parse_formula
 from rwmh_cli.moves.coordinate import Coordinate, SomeCoordinates
 from rwmh_cli.moves.delayed import Delayed
 from rwmh_cli.moves.families import FAMILIES, Family, Proposal
-from rwmh_cli.moves.hierarchy.cycle import hierarchical_cycle
+from rwmh_cli.moves.hierarchy.cycle import FEW_DIMENSIONS, hierarchical_cycle
 from rwmh_cli.moves.independent import independent_move
 from rwmh_cli.moves.move import Cycle, Move
 from rwmh_cli.moves.python import PythonMove
@@ -40,7 +40,6 @@ MOVE_MEANINGS = {
     "auto": "a walk, and jumps from a mixture that is fitted to the target; the default for your own posterior",
 }
 MOVES = tuple(MOVE_MEANINGS)
-_MOST_WITH_A_WALK = 20  # dimensions; its covariance is where a mixture begins, for jumps and the evidence
 _TEST_POINTS = np.array([1e-6, 1e-3, 0.02, 0.1, 0.2, 0.3, 0.4, 0.45])  # probabilities, for a test of symmetry
 _ASYMMETRY = 1e-5  # of a quantile, over the spread; a formula's quantiles are known a little better than that
 
@@ -133,7 +132,7 @@ class Sampler:
             cycle = tuple(self._move(index, proposal, target) for index in range(len(self.moves)))
             # A proposal of the user's own asks for that joint walk.
             if self.is_auto and self.free_scale and proposal == NORMAL_STEPS and (parts := hierarchical_cycle(target)):
-                cycle = (*cycle, *parts) if target.dim <= _MOST_WITH_A_WALK else parts
+                cycle = (*cycle, *parts) if target.dim <= FEW_DIMENSIONS else parts
             self._cycles[target] = cycle
         return self._cycles[target]
 

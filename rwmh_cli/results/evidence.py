@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from rwmh_cli.execution.group import GroupRun
+from rwmh_cli.moves.hierarchy.cycle import FEW_DIMENSIONS
 from rwmh_cli.moves.jump import Jump
 from rwmh_cli.results.digits import to_error
 from rwmh_cli.results.judgement import Judgement
@@ -36,6 +37,8 @@ def evidence_of(run: GroupRun, judgement: Judgement) -> Evidence:
         return _none("the draws cannot be trusted")
     if target.dim > MOST_CORRELATED:
         return _none(f"it is estimated for at most {MOST_CORRELATED} parameters")
+    if search.scalars:
+        return _none(f"for a hierarchy it is estimated with at most {FEW_DIMENSIONS} parameters")
     value, error = _log_integral(run, judgement.assessed.least_ess)
     if not error <= _LARGEST_ERROR:
         return _none("the run is too short, or no mixture fits the target well enough, for its error to be known")

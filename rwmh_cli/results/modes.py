@@ -61,7 +61,9 @@ def search_findings(curve: Curve) -> Iterator[str]:
     if curve.run.plan.scouts == 0:
         opening = "With no search, the chains"
     count = search.fit.modes.that_matter if search.fit else 0
-    if search.fit and count > 1:
+    if search.scalars:
+        yield f"{opening} {_over_scalars(search)}"
+    elif search.fit and count > 1:
         modes, weights = search.fit.modes, _weights(curve, search.fit.modes)
         places = [f"{_percent(weights[mode])} at {place_of(target, modes, mode)}" for mode in range(count)]
         told = [*places[:_MOST_MODES_TOLD], *(["the rest are in modes.csv"] if count > _MOST_MODES_TOLD else [])]
@@ -74,6 +76,14 @@ def search_findings(curve: Curve) -> Iterator[str]:
             f"At {search.failures:,} of the points that were tried before sampling, the function raised an error or "
             "gave NaN. Those were taken to have no density."
         )
+
+
+def _over_scalars(search: Search) -> str:
+    scalars = "1 scalar" if search.scalars == 1 else f"{search.scalars:,} scalars"
+    looked = f"looked over {scalars} only, with every effect at its prior's centre, and found"
+    if search.modes_of_scalars > 1:
+        return f"{looked} {search.modes_of_scalars:,} modes, over which the chains' starts were spread."
+    return f"{looked} {'one mode' if search.modes_of_scalars else 'no peak'}."
 
 
 def _percent(weight: float) -> str:

@@ -66,6 +66,8 @@ class Search:
     optima: int = 0  # of any weight
     evaluations: int = 0
     failures: int = 0  # answers of NaN or +inf, and points at which Python code raised
+    scalars: int = 0  # how many it looked over, if it left a hierarchy's effects at their centres; it then has no fit
+    modes_of_scalars: int = 0  # that matter there
 
     @property
     def is_unfinished(self) -> bool:

@@ -15,6 +15,7 @@ from rwmh_cli.engine.engine import Engine
 from rwmh_cli.search.batches import Asking
 from rwmh_cli.search.result import Search
 from rwmh_cli.targets.python import LARGEST_BATCH
+from rwmh_cli.targets.target import Target
 
 _FASTEST_GROWTH = 4  # of a piece over the one before
 
@@ -23,6 +24,7 @@ _FASTEST_GROWTH = 4  # of a piece over the one before
 class Searching:
     centres: Floats | None = None  # of tuned chains, where the mixture is fitted around those and no scout is sent
     factor: Floats | None = None  # of their covariance
+    is_pooled: bool = False  # it looks over the scalars of a hierarchical model
     answers: Floats = field(default_factory=lambda: np.zeros(0))  # with room to spare
     count: int = 0  # of the answers
     checksum: int = 0  # of the points that they answer
@@ -30,8 +32,8 @@ class Searching:
 
 
 class Searcher:
-    def __init__(self, stage: Searching, begin: Callable[[], Asking[Search]]) -> None:
-        self._stage, self._points_a_piece = stage, 1.0
+    def __init__(self, stage: Searching, target: Target, begin: Callable[[], Asking[Search]]) -> None:
+        self._stage, self._target, self._points_a_piece = stage, target, 1.0
         self.found: Search | None = None
         if self._replay(begin()) != stage.checksum:
             # Another processor or library has rounded differently, so the answers are to other questions.
@@ -53,7 +55,7 @@ class Searcher:
     def advance(self, engine: Engine) -> None:
         stage, began = self._stage, time.perf_counter()
         points = np.ascontiguousarray(self._batch[stage.count - self._first :][: self._piece(engine)])
-        values, evaluations = engine.log_densities(points)
+        values, evaluations = engine.log_densities(self._target, points)
         pace = engine.seconds_a_piece * len(points) / max(time.perf_counter() - began, 1e-6)
         self._points_a_piece = min(pace, _FASTEST_GROWTH * self._points_a_piece)
 

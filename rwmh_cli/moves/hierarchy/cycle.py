@@ -9,21 +9,24 @@ from rwmh_cli.compiler.graph import positions_under
 from rwmh_cli.language.parameters import Parameter
 from rwmh_cli.moves.hierarchy.carry import Carry, Load
 from rwmh_cli.moves.hierarchy.directions import Directions
-from rwmh_cli.moves.hierarchy.effects import Effects, find_effects
 from rwmh_cli.moves.hierarchy.elements import Elements
 from rwmh_cli.moves.hierarchy.hyperparameter import Hyperparameter
 from rwmh_cli.moves.hierarchy.rows import colours
 from rwmh_cli.moves.move import Cycle, Move
 from rwmh_cli.moves.stepping import DENSE_DIMENSIONS
+from rwmh_cli.targets.effects import Effects, find_effects
 from rwmh_cli.targets.target import Target
 
+FEW_DIMENSIONS = (
+    20  # in which a mixture can fit a whole hierarchy, so that the search and the walk are worth their cost
+)
 _MANY_ELEMENTS = 24  # from which separate steps pay even where nothing is pooled
 # Each of these is compiled apart, so their counts are bounded. What is left out still moves along the directions.
 _MOST_VECTORS, _MOST_COLOURS, _MOST_HYPERPARAMETERS = 12, 8, 24
 
 
-def moved_effects(target: Target) -> dict[Effects, list[Ints]]:
-    """With the colours of each. It is empty for a model that is better left to the joint moves."""
+def _moved_effects(target: Target) -> dict[Effects, list[Ints]]:
+    """With the colours of each."""
     coloured = {effects: colours(effects.positions, target) for effects in find_effects(target)}
     separable = [own for own, sets in coloured.items() if len(sets) <= min(_MOST_COLOURS, len(own.positions) / 2)]
     chosen = sorted(separable, key=lambda own: -len(own.positions))[:_MOST_VECTORS]
@@ -35,8 +38,8 @@ def moved_effects(target: Target) -> dict[Effects, list[Ints]]:
 
 
 def hierarchical_cycle(target: Target) -> Cycle:
-    """Empty where `moved_effects` is."""
-    coloured = moved_effects(target)
+    """It is empty for a model that is better left to the joint moves."""
+    coloured = _moved_effects(target)
     if not coloured:
         return ()
     vectors = tuple(effects.positions for effects in coloured)
@@ -50,6 +53,10 @@ def hierarchical_cycle(target: Target) -> Cycle:
     if loads := [load for effects in coloured for load in _loads(effects, alone)]:
         cycle.append(Carry(target, tuple(loads[:_MOST_HYPERPARAMETERS])))
     return (*cycle, Directions(target, scalars, vectors))
+
+
+def effects_in(cycle: Cycle) -> list[Effects]:
+    return list(dict.fromkeys(move.effects for move in cycle if isinstance(move, Elements)))
 
 
 def _hyperparameters(target: Target, found: list[Effects], alone: dict[int, Parameter]) -> Iterator[Move]:

@@ -25,9 +25,9 @@ from rwmh_cli.compiler.tracing import Count, loop
 from rwmh_cli.compiler.vecmath import where
 from rwmh_cli.language.parameters import from_free_scale
 from rwmh_cli.moves.hierarchy.along_lines import BEST_WIDTH, AlongLines
-from rwmh_cli.moves.hierarchy.effects import Effects
 from rwmh_cli.moves.hierarchy.rows import Runs, padded, runs_touching, share_of_rows
 from rwmh_cli.moves.move import Chain, Leg, Supplies
+from rwmh_cli.targets.effects import Effects
 
 # After the acceptances, its state has these for each element. They hold nothing from one iteration to the next.
 _SCRATCH = ("free", "value", "rise", "jacobian_rise")
