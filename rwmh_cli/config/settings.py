@@ -32,7 +32,7 @@ from rwmh_cli.readers.fields import DECIMAL_MARKS
 from rwmh_cli.targets.named import NAMED_TARGETS
 
 MOST_CELLS = 10_000
-MOST_DIMENSIONS = 10_000
+MOST_DIMENSIONS, MOST_PARAMETERS = 10_000, 50_000  # the second is for a model, whose groups can move one by one
 MOST_CHAINS = 100_000
 MOST_ITERATIONS = 10**15
 LARGEST_SCALE = 1e150
@@ -75,7 +75,7 @@ class FormulaSpec(Bounded):
 
 
 class ParameterSpec(Bounded):
-    size: whole(1, MOST_DIMENSIONS) | None = Field(None, description=f"a whole number from 1 to {MOST_DIMENSIONS:,}")  # type: ignore[valid-type]
+    size: whole(1, MOST_PARAMETERS) | None = Field(None, description=f"a whole number from 1 to {MOST_PARAMETERS:,}")  # type: ignore[valid-type]
     by: str | None = Field(None, description="a data column, for an element for each of its values")
     ordered: bool = Field(False, description="true, for an increasing vector, or false")
 

@@ -10,7 +10,7 @@ from rwmh_cli.config.forms import Problem, shown
 from rwmh_cli.config.inputs import Inputs
 from rwmh_cli.config.reader import Document, Place
 from rwmh_cli.config.settings import (
-    MOST_DIMENSIONS,
+    MOST_PARAMETERS,
     FormulaSpec,
     ModelSpec,
     NamedSpec,
@@ -54,8 +54,8 @@ def build_targets(spec: Any, dims: list[int] | None, start: Any, document: Docum
         raise Problem(place, str(error)) from None
     if dims and [target.dim for target in targets] != dims:
         raise Problem(("dim",), f"the target's parameters make it {targets[0].dim}. Remove dim.")
-    if (columns := len(targets[0].column_names)) > MOST_DIMENSIONS:
-        raise Problem(("target",), f"has {columns:,} parameters and reported values; the limit is {MOST_DIMENSIONS:,}.")
+    if (columns := len(targets[0].column_names)) > MOST_PARAMETERS:
+        raise Problem(("target",), f"has {columns:,} parameters and reported values; the limit is {MOST_PARAMETERS:,}.")
     return BuiltTargets(tuple(targets), definition)
 
 
@@ -107,8 +107,8 @@ def _parameters(specs: dict[str, ParameterSpec], has_data: bool) -> dict[str, An
             raise Problem(place, "'by' needs a model with data, and sets the size itself.")
         if spec.ordered and not (spec.size or spec.by):
             raise Problem(place, "only a vector can be ordered. Give it a size.")
-    if sum(spec.size or 1 for spec in specs.values()) > MOST_DIMENSIONS:
-        raise Problem(("target", "parameters"), f"may have at most {MOST_DIMENSIONS:,} elements in all.")
+    if sum(spec.size or 1 for spec in specs.values()) > MOST_PARAMETERS:
+        raise Problem(("target", "parameters"), f"may have at most {MOST_PARAMETERS:,} elements in all.")
     return {name: spec.model_dump(exclude_defaults=True) or "real" for name, spec in specs.items()}
 
 

@@ -83,7 +83,7 @@ class Engine:
             sizes["point_rows"] = point_layout(self._pitch, self.transformed).rows
             known[key] = Kernel(
                 driver=driver_module(width),
-                noise=noise_module(cycle),
+                noise=noise_module(tuple(move.as_drawn for move in cycle)),
                 loop=loop,
                 data=density.table.packed(),
                 constant=density.constant,

@@ -5,7 +5,7 @@ The noise is laid out [row][step][lane], with each move's rows after those of th
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 from rwmh_cli.compiler.lanes import BITS, Lanes, Rows
@@ -13,12 +13,12 @@ from rwmh_cli.compiler.tracing import Count, Integer, Pointer, loop, trace
 from rwmh_cli.compiler.vecmath import ONE_BITS, from_bits
 from rwmh_cli.engine.layout import BLOCK, Layout
 from rwmh_cli.engine.streams import STREAMS, WORDS_A_GENERATOR
-from rwmh_cli.moves.move import Cycle
+from rwmh_cli.moves.move import Drawer
 
 STEPS_A_ROW = BLOCK + 1  # the spare step keeps rows off one cache set
 
 
-def noise_layout(cycle: Cycle, pitch: Count) -> Layout:
+def noise_layout(cycle: tuple[Drawer, ...], pitch: Count) -> Layout:
     return Layout(**{f"of_move{index}": move.noise_rows(pitch) for index, move in enumerate(cycle)})
 
 
@@ -27,8 +27,8 @@ def tuning_of(tunings: Pointer, index: int) -> tuple[Rows, Integer]:
     return Rows(Pointer.to(tunings[2 * index]), 1), tunings[2 * index + 1]
 
 
-@lru_cache(maxsize=32)  # bounded, since a move may hold its target
-def noise_module(cycle: Cycle) -> str:
+@cache
+def noise_module(cycle: tuple[Drawer, ...]) -> str:
     def fill(
         generators: Pointer, noise: Pointer, tunings: Pointer, lanes: Integer, dim: Integer, pitch: Integer
     ) -> None:

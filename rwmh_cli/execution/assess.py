@@ -36,6 +36,7 @@ _UNREACHED_VARIANCE = 0.05  # a share of it, which would leave an sd 2.5% too sm
 _STICKY_SLOWDOWN = 8  # times as slow in a tail as overall
 _STRETCH = 1.35  # takes the edge of a thousand draws from 3.2 sds to 4.3, about as far as a longer run could see
 _DRAWS_PROBED = 8000  # at each of which the model is evaluated again
+_VALUES_PROBED = 1 << 21  # in those draws, which bounds the memory that it takes
 _SCREENED = 6  # columns, by each of two measures
 _MOST_TAIL_ESS = 1 / 4  # of the draws, which is all that can be asked of those thinned for analysis
 
@@ -117,10 +118,15 @@ class Assessment:
             slowest = {
                 k for measure in (times, rhats) for k in np.argsort(measure, kind="stable")[-_SCREENED:].tolist()
             }
-            count = kept_draws(self.iterations, sampled.thin)
-            draws = sampled.draws.read(0, count, sampled.draws.stride_for(count))
-            columns = {names[k]: diagnose(draws[..., k]) for k in sorted(slowest)}
+            columns = {names[k]: diagnose(self._first_cells_draws[..., k]) for k in sorted(slowest)}
         return list(mixing.shortfalls(columns, needed)), least_ess(columns.values())
+
+    @cached_property
+    def _first_cells_draws(self) -> Floats:
+        """Kept, so that the whole assessment need not read them again."""
+        stored, count = self._sampled.draws, kept_draws(self.iterations, self._sampled.thin)
+        assert stored is not None
+        return stored.read(0, count, stored.stride_for(count))
 
     @cached_property
     def _opening(self) -> batches.Stretch:
@@ -139,8 +145,12 @@ class Assessment:
         cell = int(np.nan_to_num(abs(self.acceptance.rates - USUAL_ACCEPTANCE)).argmin())
         points = sampled.last.reshape(-1, target.dim)
         if sampled.draws is not None:
-            count = kept_draws(self.iterations, sampled.thin)
-            draws = sampled.draws.read(cell, count, -(-count * self._plan.chains // _DRAWS_PROBED))
+            count, most = kept_draws(self.iterations, sampled.thin), min(_DRAWS_PROBED, _VALUES_PROBED // target.dim)
+            stride = -(-count * self._plan.chains // most)
+            if self._is_hierarchical and cell == 0:
+                draws = self._first_cells_draws[:, :: -(-stride // sampled.draws.stride_for(count))]
+            else:
+                draws = sampled.draws.read(cell, count, stride)
             points = draws[..., : target.dim].reshape(-1, target.dim)
         elif sampled.preview is not None and sampled.preview.shape[2] == target.dim:
             points = sampled.preview[cell, : self.iterations]

@@ -10,11 +10,12 @@ from rwmh_cli.execution.cost import require_memory
 from rwmh_cli.execution.plan import kept_draws
 
 _VALUES_ANALYSED = 1 << 24  # of one cell
+_DRAWS_ALWAYS_ANALYSED = 4096  # of all chains, however many columns: fewer could not show the usual ESS
 
 
 def stride_within(values: int, count: int, chains: int, columns: int) -> int:
     """1 if `count` draws come to at most this many values. A longer run is cut to half, to leave room for the rest."""
-    most = max(values // (chains * columns), 32)
+    most = max(values // (chains * columns), min(_DRAWS_ALWAYS_ANALYSED // chains, 1024), 32)
     return 1 if count <= most else -(-2 * count // most)
 
 

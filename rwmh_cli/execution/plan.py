@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 DEFAULT_ITERATIONS = 10_000  # at given scales, some of which may never meet a stopping rule
 FIRST_CHECK = 1000  # iterations; fewer say too little of how many more are needed
+STEPS_BY_GROUP = "steps by group"  # what is said of a hierarchy in place of the family
 PREVIEW_STATES, PREVIEW_PARAMETERS = 2500, 4  # kept without traces: as much as a figure shows
 
 _LEAST_SCALES_FOR_TUNING = 5  # that can show a peak
@@ -104,7 +105,8 @@ class Group:
     def label(self) -> str:
         dim = {"dim": self.target.dim} if self.target.dim > 1 else {}
         values = {"family": self.sampler.proposal.label} | dim | self.plan.varied
-        return ", ".join(axis_phrase(axis, value) for axis, value in values.items())
+        phrases = [axis_phrase(axis, value) for axis, value in values.items()]
+        return ", ".join([STEPS_BY_GROUP, *phrases[1:]] if self.is_hierarchical else phrases)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -80,6 +80,16 @@ class Supplies(Protocol):
         """This step's draws from `count` consecutive rows, side by side."""
 
 
+class Drawer(Protocol):
+    """The part of a move that makes its noise."""
+
+    def __hash__(self) -> int: ...
+
+    def noise_rows(self, pitch: Count) -> Count: ...
+
+    def draw(self, noise: Noise, tuning: Rows, tuning_size: Count) -> None: ...
+
+
 class Adapted(NamedTuple):
     tuning: Floats
     log_scale_change: float  # that keeps the chance of acceptance as it was
@@ -93,6 +103,7 @@ class Leg(NamedTuple):
     state: Floats  # (chain, row): the move's own, which was 0 when the leg began
     values: Floats  # (chain, coordinate), at its end
     gain: float  # the share of an apparent error that is worth correcting
+    target_acc: float | None
 
 
 def default_acceptance(dim: int) -> float:
@@ -122,6 +133,11 @@ class Move(ABC):
     @abstractmethod
     def draw(self, noise: Noise, tuning: Rows, tuning_size: Count) -> None:
         """Fills its rows of noise. Without tuning, the size is 0."""
+
+    @property
+    def as_drawn(self) -> Drawer:
+        """Compiled noise is remembered under this, so it must not hold a target."""
+        return self
 
     @abstractmethod
     def step(self, chain: Chain, own: Supplies) -> None:

@@ -33,7 +33,14 @@ class Picture:
 def build_gallery(outcome: Outcome) -> tuple[list[Picture], list[str]]:
     """The pictures, and any warnings from drawing them."""
     files, warnings = render_figures(outcome, ["png"])
-    words = {"chains": _chains, "acceptance": _acceptance, "pairs": _pairs, "path": _path, "convergence": _convergence}
+    words = {
+        "chains": _chains,
+        "acceptance": _acceptance,
+        "pairs": _pairs,
+        "path": _path,
+        "convergence": _convergence,
+        "effects": _effects,
+    }
     pictures = []
     for name, png in files.items():
         alt, caption = words[PurePath(name).stem](outcome)
@@ -101,6 +108,14 @@ def _pairs(_: Outcome) -> tuple[str, str]:
         "diagonal.",
         "The draws of each pair of the parameters shown, with their histograms on the diagonal. A narrow, tilted cloud "
         "means that the two are strongly correlated; a curved or funnel-shaped one is hard for a random walk.",
+    )
+
+
+def _effects(_: Outcome) -> tuple[str, str]:
+    return (
+        "An interval for each element of the model's vectors, in the order of their medians.",
+        "The median and the 90% interval of each element of the model's vectors. Where intervals overlap widely, the "
+        "order of those elements is uncertain.",
     )
 
 

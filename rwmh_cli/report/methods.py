@@ -1,7 +1,9 @@
 """The methods paragraph. Each sentence is chosen by what this study did, and says nothing of what it did not."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import zip_longest
 
 from rwmh_cli.analysis.batches import CHAINS_FOR_SPREAD
 from rwmh_cli.analysis.verdict import GOOD_RHAT
@@ -9,8 +11,9 @@ from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import gives_every_coordinate, start_numbers
 from rwmh_cli.exact.answers import TOLERANCE
 from rwmh_cli.execution.identity import axis_phrase
-from rwmh_cli.execution.plan import Origin, Plan, Stage, Stop, kept_draws
+from rwmh_cli.execution.plan import Group, Origin, Plan, Stage, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
+from rwmh_cli.moves.hierarchy.cycle import FEW_DIMENSIONS
 from rwmh_cli.moves.jump import Jump
 from rwmh_cli.moves.move import default_acceptance
 from rwmh_cli.moves.sampler import describe_moves
@@ -113,12 +116,30 @@ def _steps(plan: Plan) -> Iterator[str]:
     cycles, dims = [group.cycle for group in plan.groups], [target.dim for target in plan.targets]
     if len(names := plan.samplers[0].names) > 1:
         yield f"Each iteration made {len(names)} moves in turn: {listed(names, most=len(names))}."
-    for moves in zip(*cycles, strict=True):
-        yield from describe_moves(list(dict.fromkeys(moves)), dims, plan.tunes)
+    if any(group.is_hierarchical for group in plan.groups):
+        yield "Each iteration was a cycle of moves that was built from the model's lines."
+    for moves in zip_longest(*cycles):
+        yield from describe_moves(list(dict.fromkeys(filter(None, moves))), dims, plan.tunes)
+    for group in [own for own in plan.groups if own.is_hierarchical][:1]:
+        yield from _costs(group)
+
+
+def _costs(group: Group) -> Iterator[str]:
+    costs: dict[str, float] = defaultdict(float)
+    for move in group.cycle:
+        costs[move.name] += move.most_evaluations(group.target.dim)
+    yield (
+        "Those one-dimensional steps were Bactrian (Yang and Rodríguez 2013), each with a width that was tuned in "
+        "warm-up. Counting a pass over all the model's terms as one evaluation, an iteration cost "
+        f"{_joined([f'{cost:.2g} for the move “{name}”' for name, cost in costs.items()], 'and')}."
+    )
 
 
 def _search(outcome: Outcome) -> Iterator[str]:
-    if any(Stage.SEARCH in variant.stages for variant in outcome.plan.variants):
+    searched = [group for group in outcome.plan.groups if Stage.SEARCH in group.plan.stages]
+    if any(group.is_hierarchical and group.target.dim > FEW_DIMENSIONS for group in searched):
+        yield "Beforehand, we searched for modes over the scalar parameters, with every effect at its prior's centre."
+    elif searched:
         yield (
             "Beforehand, we searched for modes by climbing from widely scattered points, and weighed those that were "
             "found by importance sampling."

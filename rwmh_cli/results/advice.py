@@ -168,8 +168,8 @@ def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshap
             names = failed[Check.STICKY_TAIL].names if Check.STICKY_TAIL in failed else misshapen
             return (
                 f"No one step size suits every region of {listed(names)}, so the estimates may miss some. "
-                "Reparameterise (try a group effect both as mu + tau * z and as normal(mu, tau)), add priors, or use a "
-                "gradient sampler."
+                f"{'Reparameterise' if options.moves == ('auto',) else 'Try moves: auto, reparameterise'}, add priors, "
+                "or use a gradient sampler."
             )
         case "wrong shape":
             return (

@@ -15,6 +15,7 @@ from rwmh_cli.execution.identity import CellKey
 from rwmh_cli.execution.plan import Origin, kept_draws
 from rwmh_cli.execution.theory import exact_for
 from rwmh_cli.moves.families import Proposal
+from rwmh_cli.moves.hierarchy.cycle import effects_in
 from rwmh_cli.moves.sampler import Sampler
 from rwmh_cli.targets.definition import name_and_label
 from rwmh_cli.targets.target import Target
@@ -94,9 +95,11 @@ class Cell:
     @property
     def has_plain_steps(self) -> bool:
         """Whether the scale says how large the steps are, with nothing else that warm-up found."""
-        if not self.is_tuned or self.factor is None:
+        if not self.is_tuned:
             return True
         assert self.target is not None and self.sampler is not None
+        if self.factor is None:
+            return not effects_in(self.sampler.cycle(self.target))
         return self.dim == 1 and not (self.sampler.free_scale and self.target.parameters[0].constrained)
 
     def __repr__(self) -> str:

@@ -1,6 +1,7 @@
 """Tables as text, and the lines that go above them, for the terminal, the report and notebooks alike."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from rwmh_cli.analysis.tails import has_mean, has_variance
 from rwmh_cli.config.axes import is_of_target
 from rwmh_cli.config.labels import described
-from rwmh_cli.execution.plan import Plan
+from rwmh_cli.execution.plan import STEPS_BY_GROUP, Plan
 from rwmh_cli.moves.sampler import Sampler, name_and_options
 from rwmh_cli.results.axes import costs_differ
 from rwmh_cli.results.cell import Cell
@@ -19,12 +20,14 @@ from rwmh_cli.results.findings import LONGEST_SUMMARY_SHOWN
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.quantities import choice_rule, chosen_quantities
 from rwmh_cli.results.summaries import CurveSummary, cell_summaries, curve_summaries, marginal_of
+from rwmh_cli.results.vectors import Vector, vectors_of
 from rwmh_cli.results.wording import listed, span, varied_axes
 from rwmh_cli.targets.named import NAMED_TARGETS
 
 MOST_ESTIMATES_SHOWN = 30  # about a screenful
 NOT_TRUSTED = "not trusted"
 
+_LONG_VECTOR = 10  # elements
 _MEANINGLESS = "n/a"
 _MARK = "*"
 MARK_MEANING = f"{_MARK} Not trusted: these chains misrepresent the target, however good their numbers look."
@@ -64,7 +67,9 @@ def describe_study(outcome: Outcome) -> str:
         return size
     parts = [_describe_targets(plan)]
     proposals = [sampler.proposal for sampler in plan.samplers if sampler.takes_steps]
-    if len(families := {proposal.label for proposal in proposals}) == 1:
+    if all(group.is_hierarchical for group in plan.groups):
+        parts.append(STEPS_BY_GROUP)
+    elif len(families := {proposal.label for proposal in proposals}) == 1:
         parts.append(f"{families.pop()} steps")
     elif len(kinds := {proposal.family.name for proposal in proposals}) == 1 and "family" not in plan.axes:
         parts.append(f"{kinds.pop()} steps")
@@ -132,7 +137,7 @@ def main_table(outcome: Outcome) -> TextTable:
     plan, cells = outcome.plan, outcome.cells
     wants_estimates = plan.is_outside or plan.is_model or plan.tunes
     if len(cells) == 1 and wants_estimates and len(outcome.estimates):
-        return estimates_table(outcome, MOST_ESTIMATES_SHOWN)
+        return estimates_table(outcome, MOST_ESTIMATES_SHOWN, without=_long_vectors(outcome))
     if len(outcome.tuning) == len(plan.groups) and len(cells) > LONGEST_SUMMARY_SHOWN:
         return tuning_table(outcome)
     return summary_table(outcome)
@@ -141,7 +146,33 @@ def main_table(outcome: Outcome) -> TextTable:
 def shown_tables(outcome: Outcome) -> list[TextTable]:
     """The main table and, if they fit a screen, the expectations."""
     fits = 0 < len(outcome.expectations) <= MOST_ESTIMATES_SHOWN or len(outcome.cells) == 1 <= len(outcome.expectations)
-    return [main_table(outcome), *([expectations_table(outcome, MOST_ESTIMATES_SHOWN)] if fits else [])]
+    tables = [main_table(outcome), *([vectors_table(vectors)] if (vectors := _long_vectors(outcome)) else [])]
+    return [*tables, *([expectations_table(outcome, MOST_ESTIMATES_SHOWN)] if fits else [])]
+
+
+def _long_vectors(outcome: Outcome) -> list[Vector]:
+    """That get a line each, where the estimates would not fit a screen. Something is always left for the main table."""
+    vectors = vectors_of(outcome, _LONG_VECTOR) if len(outcome.estimates) > MOST_ESTIMATES_SHOWN else []
+    return vectors if sum(len(own.rows) for own in vectors) < len(outcome.estimates) else []
+
+
+def vectors_table(vectors: list[Vector]) -> TextTable:
+    def across(name: str, pick: Callable[..., float]) -> list[float | None]:
+        return [pick((row[name] for row in own.rows if row[name] is not None), default=None) for own in vectors]
+
+    sds = across("sd", max)
+    return _table(
+        [
+            Column("vector", [own.name for own in vectors], is_text=True, is_key=True),
+            Column("elements", [f"{len(own.rows):,}" for own in vectors]),
+            Column("lowest\nmedian", [to_error(own, sd, 2) for own, sd in zip(across("q50", min), sds, strict=True)]),
+            Column("highest\nmedian", [to_error(own, sd, 2) for own, sd in zip(across("q50", max), sds, strict=True)]),
+            Column("least\nbulk ESS", list(map(count_text, across("ess_bulk", min)))),
+            Column("least\ntail ESS", list(map(count_text, across("ess_tail", min))), optional=True),
+            Column("worst\nR-hat", list(map(rhat_text, across("rhat", max)))),
+        ],
+        ["The estimates have a row for every element."],
+    )
 
 
 def _table(columns: list[Column], sentences: list[str]) -> TextTable:
@@ -260,22 +291,24 @@ def _untrusted_count(curve: CurveSummary) -> str:
     return "" if trusted.all() else f"{(~trusted).sum():,} of {len(trusted):,}"
 
 
-def estimates_table(outcome: Outcome, most: int, with_exact: bool = False) -> TextTable:
+def estimates_table(outcome: Outcome, most: int, with_exact: bool = False, without: Sequence[Vector] = ()) -> TextTable:
     """Each cell has an equal share of `most` rows, and at least one. `with_exact` adds the target's mean and sd."""
+    left_out = {row["parameter"] for vector in without for row in vector.rows}
     summaries, count = [own for own in cell_summaries(outcome) if own.cell.stored], len(outcome.estimates)
     room = most if count <= most else max(most // len(summaries), 1)
     unread = outcome.estimates.iter_rows(named=True)
     rows: list[Row] = []
     for summary in summaries:
         own = list(islice(unread, len(summary.cell.names)))
-        for position in chosen_quantities(own, room):
+        offered = [position for position, row in enumerate(own) if row["parameter"] not in left_out]
+        for position in (offered[k] for k in chosen_quantities([own[k] for k in offered], room)):
             marginal = marginal_of(summary.cell, position) if with_exact else None
             exact_sd = math.sqrt(marginal.variance) if marginal and marginal.variance else None
             exact = {"exact_mean": marginal and marginal.mean, "exact_sd": exact_sd}
             rows.append(own[position] | exact | {"trusted": summary.trusted, "cell": summary.cell})
 
     sentences = []
-    if len(rows) < count:
+    if len(rows) < count - len(left_out):
         rule = choice_rule(max((cell.names for cell in outcome.cells), key=len))
         sentences.append(f"Showing {len(rows):,} of {count:,} estimates: {rule}.")
     sentences.append("5%, 50% and 95% are quantiles.")

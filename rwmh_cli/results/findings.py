@@ -238,6 +238,12 @@ def _of_tuning(curves: list[Curve]) -> str:
     plain = all(cell.has_plain_steps for cell in cells)
     found = f" to {curves[0].at(cells[0].scale)}" if plain and len(cells) == 1 else ""
     lengths = span(cell.warmup for cell in cells)
+    if all(curve.run.group.is_hierarchical for curve in curves):
+        names = dict.fromkeys(own.parameter.name for curve in curves for own in effects_in(curve.run.group.cycle))
+        return (
+            f"The elements of {listed(list(names))} moved one by one, as moves.csv shows. The steps were tuned in "
+            f"{lengths} warm-up iterations a chain, and then frozen."
+        )
     if not any(move.takes_scale for curve in curves for move in curve.run.group.cycle):
         return f"An independent proposal is not tuned. Warm-up discarded {lengths} steps a chain."
     subject = "walk" if any(curve.run.assessment().has_jumps for curve in curves) else "proposal"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,9 @@ from rwmh_cli.store.traces import COUNTERS, LAST_COLUMNS, Trace, listed_name, op
 DRAWS_ANALYSED = 1 << 22  # of one parameter of one cell, over all chains
 VALUES_ANALYSED = 10_000_000  # of one cell
 
+# The checks, the tables and the figures all ask for the same draws, and a wide trace takes seconds to parse.
+_in_use: WeakValueDictionary[object, Floats] = WeakValueDictionary()
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -35,8 +39,16 @@ class Layout:
         columns = len(self.names)
         return stride_within(min(DRAWS_ANALYSED * columns, VALUES_ANALYSED), count, self.chains, columns)
 
-    def read(self, trace: Trace, count: int, stride: int) -> Floats | None:
-        """None if the trace does not hold that many draws."""
+    def read(self, trace: Trace, count: int, stride: int, content: Checksum | None = None) -> Floats | None:
+        """None if the trace does not hold that many draws. Given its verified `content`, draws in use are shared."""
+        key = trace.path, content, count, stride
+        if (draws := _in_use.get(key)) is None:
+            draws = self._parsed(trace, count, stride)
+        if content is not None and draws is not None:
+            _in_use[key] = draws
+        return draws
+
+    def _parsed(self, trace: Trace, count: int, stride: int) -> Floats | None:
         chains, columns, wanted, row, filled = self.chains, len(self.names), count * self.chains, 0, 0
         kept = np.empty((-(-count // stride) * chains, columns))
         try:
@@ -101,7 +113,7 @@ class StoredTrace:
         for folder in (self._folder, *sorted(self._folder.glob(f"{EARLIER}/*"))):
             trace = open_trace(folder / self._name, len(self._layout.names), 1)
             if self._is_ours(trace, folder):
-                draws = self._layout.read(trace, count, stride)
+                draws = self._layout.read(trace, count, stride, self._written)
                 if draws is not None and self._is_ours(trace, folder):  # still, now that it has been read
                     return draws
         raise InputError(self._problem())

@@ -139,7 +139,7 @@ class TraceSink:
     def read(self, cell: int, count: int, stride: int) -> Floats:
         trace = self._traces[cell]
         self._verify(trace)
-        if (draws := self._layout.read(trace, count, stride)) is None:
+        if (draws := self._layout.read(trace, count, stride, trace.checksum())) is None:
             raise changed_while_writing(trace.path)
         return draws
 

@@ -34,6 +34,7 @@ from rwmh_cli.store.files import (
 COUNTERS, LAST_COLUMNS = ("chain", "iteration"), ("logp", "accepted")
 
 _BYTES_READ_AT_ONCE = 1 << 23
+_BYTES_A_COLUMN = 5000  # in a block: some 250 rows, over which Polars spreads its cost for each column
 _VALUES_A_PART = 1 << 21
 _VALUES_WAITING = 1 << 23  # for their parts to fill, over all cells
 
@@ -123,7 +124,7 @@ class CsvTrace:
         schema = {str(column): pl.Float64 for column in range(self._width)}
         with self._current.open("rb") as file:
             _read_header(file)
-            while block := file.read(_BYTES_READ_AT_ONCE) + file.readline():
+            while block := file.read(max(_BYTES_READ_AT_ONCE, _BYTES_A_COLUMN * self._width)) + file.readline():
                 if lines := block[: block.rfind(b"\n") + 1]:
                     yield pl.read_csv(lines, has_header=False, schema=schema, columns=list(columns))
 

@@ -16,6 +16,7 @@ from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.engine import Engine
 from rwmh_cli.engine.job import Record
 from rwmh_cli.engine.layout import BLOCK
+from rwmh_cli.moves.hierarchy.cycle import effects_in
 from rwmh_cli.moves.move import Leg, Move, default_acceptance, leading, proposals_in
 from rwmh_cli.moves.stepping import DENSE_DIMENSIONS
 
@@ -105,7 +106,8 @@ class Tuning:
             tuning._open_window(None)
             tuning.legs = _LEGS_OF_A_GOOD_GUESS
             return tuning
-        tuning._open_window(BLOCK * max(_LEGS, int(dim / proposals)) if dim <= DENSE_DIMENSIONS else _DIAGONAL_WINDOW)
+        is_diagonal = dim > DENSE_DIMENSIONS and not effects_in(cycle)
+        tuning._open_window(_DIAGONAL_WINDOW if is_diagonal else BLOCK * max(_LEGS, int(dim / proposals)))
         return tuning
 
     def freeze(self, chains: Chains) -> float:
@@ -185,7 +187,9 @@ class Tuning:
             if move.takes_scale:
                 self._tune_scales(move, self.log_scales[:, index], rates[:, index], (stop - start) // move.every)
             elif (tuning := chains.tunings[index]) is not None:
-                leg_made = Leg(stop - start, chains[f"of_move{index}"][0], chains["values"][0], self._gain)
+                leg_made = Leg(
+                    stop - start, chains[f"of_move{index}"][0], chains["values"][0], self._gain, self.target_acc
+                )
                 if (refined := move.refined(tuning, leg_made)) is not None:
                     chains.tunings[index], chains[f"of_move{index}"] = refined, 0
         widest = max((np.abs(own).max() for own in chains.tunings if own is not None), default=1)
@@ -209,7 +213,7 @@ class Tuning:
             return
         lead = leading(chains.cycle)
         size, factor = math.exp(np.median(self.log_scales[:, lead])), chains.tunings[lead]
-        if factor is not None and chains.cycle[lead].learns:
+        if factor is not None and (chains.cycle[lead].learns or effects_in(chains.cycle)):
             size *= math.exp(np.log(factor.diagonal() if factor.ndim == 2 else factor).mean())
         self.history = np.vstack([self.history, (step, size, rate)])
 
