@@ -4,8 +4,10 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from cluster_support import real_cluster
+from hierarchies import slopes
 from support import contents, write
 
 from rwmh_cli import InputError, RunError, run, sample
@@ -45,8 +47,9 @@ def address(tmp_path_factory):
             "iterations": 200,
         },
         {"target": {"python": "f.py:f"}, "search": 4, "chains": 1, "iterations": 200},
+        {"target": slopes(np.random.default_rng(1)), "warmup": 300, "iterations": 200},
     ],
-    ids=["traces", "sums", "model", "python", "moves", "jumps"],
+    ids=["traces", "sums", "model", "python", "moves", "jumps", "groups"],
 )
 def test_results_equal_the_local_ones(study, address):
     write("d.csv", "y\n1\n2\n4\n8\n")

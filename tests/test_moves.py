@@ -16,6 +16,7 @@ from rwmh_cli.compiler.vecmath import log_unit, where
 from rwmh_cli.engine.chains import Chains
 from rwmh_cli.engine.streams import Purpose
 from rwmh_cli.moves.coordinate import Coordinate
+from rwmh_cli.moves.hierarchy.along_lines import AlongLines
 from rwmh_cli.moves.independent import Independent, JointIndependent, independent_move
 from rwmh_cli.moves.jump import Jump
 from rwmh_cli.moves.move import Move
@@ -46,8 +47,11 @@ CLOSE_PROPOSALS = {
         {"name": "multivariate_normal", "mean": 0.4, "cov": (3.6 * np.eye(dim) + 0.05).tolist()}, dim, scaled=False
     ),
 }
+# The moves for groups are built from a model, so test_hierarchy_moves.py holds them to the same contract.
 KINDS = [
-    kind for kind in dict.fromkeys(kinds_under(Move)) if "rwmh" in kind.__module__ and not inspect.isabstract(kind)
+    kind
+    for kind in dict.fromkeys(kinds_under(Move))
+    if "rwmh" in kind.__module__ and not inspect.isabstract(kind) and not issubclass(kind, AlongLines)
 ]
 
 

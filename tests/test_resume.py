@@ -10,7 +10,9 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hierarchies import logistic
 from support import COMMAND, contents, posix_only, rwmh, write
 
 from rwmh_cli import InputError, load, run
@@ -26,6 +28,7 @@ STUDIES = {
     "parquet": {"scales": 2, "iterations": 3000, "traces": "parquet"},
     "pilot": {"scales": "wide", "iterations": 3000, "traces": "none"},
     "auto": {"target": {"name": "gamma", "a": 3}, "min_ess": 2000},
+    "groups": {"target": logistic(np.random.default_rng(1)), "search": 4, "warmup": 600, "min_ess": 200},
 }
 
 # A stop is no change by someone else, so it never moves a file aside.

@@ -14,10 +14,12 @@ from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import given_starts, start_values
 from rwmh_cli.execution.identity import CellKey, axis_phrase
 from rwmh_cli.moves.families import Proposal
-from rwmh_cli.moves.hierarchy.cycle import effects_in
+from rwmh_cli.moves.hierarchy.cycle import FEW_DIMENSIONS, effects_in
 from rwmh_cli.moves.move import Cycle, leading, proposals_in
 from rwmh_cli.moves.sampler import Sampler, name_and_options
 from rwmh_cli.moves.stepping import Stepping
+from rwmh_cli.search.effort import MOST_DIMENSIONS
+from rwmh_cli.search.pooling import Pooled, pooled
 from rwmh_cli.targets.definition import Definition
 from rwmh_cli.targets.python import PythonDensity
 from rwmh_cli.targets.target import Target
@@ -86,6 +88,21 @@ class Group:
     @property
     def is_hierarchical(self) -> bool:
         return bool(effects_in(self.cycle))
+
+    @property
+    def is_large_hierarchy(self) -> bool:
+        return self.is_hierarchical and self.target.dim > FEW_DIMENSIONS
+
+    @cached_property
+    def pooled(self) -> Pooled | None:
+        """What is searched in place of a large hierarchy."""
+        return pooled(self.target, effects_in(self.cycle)) if self.is_large_hierarchy else None
+
+    @property
+    def is_searched(self) -> bool:
+        if Stage.SEARCH not in self.plan.stages:
+            return False
+        return self.pooled is not None if self.is_large_hierarchy else self.target.dim <= MOST_DIMENSIONS
 
     @property
     def has_tuned_factor(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from rwmh_cli.execution.plan import (
     Group,
     Origin,
     Plan,
-    Stage,
 )
 from rwmh_cli.execution.state import GroupState, auto_cycle, blank_chains, first_engine, started
-from rwmh_cli.moves.hierarchy.cycle import FEW_DIMENSIONS, effects_in
+from rwmh_cli.moves.hierarchy.cycle import effects_in
 from rwmh_cli.search.climbing import MOST_CORRELATED
 from rwmh_cli.search.effort import MOST_DIMENSIONS
-from rwmh_cli.search.pooling import Pooled, pooled
+from rwmh_cli.search.necks import endless_neck
+from rwmh_cli.search.pooling import Pooled
 from rwmh_cli.search.result import Fit, Search
 from rwmh_cli.search.stages import fit_around, search
 from rwmh_cli.warmup.burn_in import LONGEST, BurnIn
@@ -52,25 +52,20 @@ class Preparation:
         if state is None and plan.has_pilot:
             self.state.chains.begin(plan.seed, Purpose.PILOT)
             self.state.stage = Pilot.begin(self.state.chains, plan.target_acc)
-        elif state is None and Stage.SEARCH in plan.stages and (searching := self._first_search()):
+        elif (
+            state is None and group.is_large_hierarchy and (neck := endless_neck(group.target, effects_in(group.cycle)))
+        ):
+            self.state.search = Search(runaway=neck)
+            self._begin_warmup(np.ones(1))
+        elif state is None and group.is_searched:
             self.state.chains.begin(plan.seed, Purpose.WARMUP)
-            self.state.stage = searching
+            self.state.stage = Searching(is_pooled=group.pooled is not None)
         elif state is None:
             self._begin_warmup(np.ones(1) if plan.tunes else np.array(plan.scales))
 
     @property
     def origin(self) -> Origin:
         return Origin.SEARCH if self.state.restarted else self.plan.origin(self.state.exact_start)
-
-    @cached_property
-    def _pooled(self) -> Pooled | None:
-        return pooled(self.group.target, effects_in(self.group.cycle))
-
-    def _first_search(self) -> Searching | None:
-        dim = self.group.target.dim
-        if self.group.is_hierarchical and dim > FEW_DIMENSIONS and self._pooled:
-            return Searching(is_pooled=True)
-        return Searching() if dim <= MOST_DIMENSIONS else None
 
     def advance(self, stage: Searching | Pilot | BurnIn | Tuning) -> None:
         state = self.state
@@ -97,8 +92,8 @@ class Preparation:
         plan, state, target = self.plan, self.state, self.group.target
         if self._searcher is None:
             starts = plan.given_starts(target)
-            if stage.is_pooled and self._pooled:
-                target, starts = self._pooled.target, starts[:, self._pooled.positions]
+            if stage.is_pooled and self.group.pooled:
+                target, starts = self.group.pooled.target, starts[:, self.group.pooled.positions]
             if stage.centres is None or stage.factor is None:
                 begin = partial(search, target, starts, plan.scouts, plan.seed)
             else:
@@ -109,8 +104,8 @@ class Preparation:
         if (found := self._searcher.found) is None:
             return
         self._searcher, state.evaluations = None, state.evaluations + found.evaluations
-        if stage.is_pooled and self._pooled:
-            self._act_on_scalars(found, self._pooled)
+        if stage.is_pooled and self.group.pooled:
+            self._act_on_scalars(found, self.group.pooled)
         elif stage.centres is None:
             state.search = found
             self._act_on(found)

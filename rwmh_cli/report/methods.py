@@ -11,9 +11,8 @@ from rwmh_cli.config.labels import Label, described
 from rwmh_cli.config.starts import gives_every_coordinate, start_numbers
 from rwmh_cli.exact.answers import TOLERANCE
 from rwmh_cli.execution.identity import axis_phrase
-from rwmh_cli.execution.plan import Group, Origin, Plan, Stage, Stop, kept_draws
+from rwmh_cli.execution.plan import Group, Origin, Plan, Stop, kept_draws
 from rwmh_cli.execution.stopping import SCALE_PRECISION
-from rwmh_cli.moves.hierarchy.cycle import FEW_DIMENSIONS
 from rwmh_cli.moves.jump import Jump
 from rwmh_cli.moves.move import default_acceptance
 from rwmh_cli.moves.sampler import describe_moves
@@ -136,8 +135,8 @@ def _costs(group: Group) -> Iterator[str]:
 
 
 def _search(outcome: Outcome) -> Iterator[str]:
-    searched = [group for group in outcome.plan.groups if Stage.SEARCH in group.plan.stages]
-    if any(group.is_hierarchical and group.target.dim > FEW_DIMENSIONS for group in searched):
+    searched = [group for group in outcome.plan.groups if group.is_searched]
+    if any(group.pooled for group in searched):
         yield "Beforehand, we searched for modes over the scalar parameters, with every effect at its prior's centre."
     elif searched:
         yield (

@@ -7,6 +7,7 @@ import numpy as np
 
 from rwmh_cli.analysis.verdict import USUAL_ACCEPTANCE, Check
 from rwmh_cli.config.axes import is_of_target
+from rwmh_cli.moves.hierarchy.cycle import effects_in
 from rwmh_cli.results.advice import Options, cure, reason, reasons
 from rwmh_cli.results.comparisons import Point, compare_cells, compare_peaks
 from rwmh_cli.results.curve import Curve

@@ -114,7 +114,7 @@ def _crawls(run: GroupRun, cell: Cell) -> bool:
     if run.group.sampler.is_plain_walk and run.group.sampler.bounds != "reflect":
         return True
     assessment = run.assessment()
-    variance = sum(own.sd**2 for own in assessment.cells[cell.position].diagnostics[: cell.dim])
+    variance = sum(own.sd * own.sd for own in assessment.cells[cell.position].diagnostics[: cell.dim])
     return not assessment.esjd[cell.position] > _CRAWLING_JUMP * variance
 
 

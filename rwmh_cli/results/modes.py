@@ -8,6 +8,7 @@ import numpy as np
 from rwmh_cli.analysis.verdict import Check, Failure
 from rwmh_cli.arrays import Floats
 from rwmh_cli.execution.identity import CellKey
+from rwmh_cli.execution.plan import Stage
 from rwmh_cli.language.parameters import log_jacobian, to_own_units
 from rwmh_cli.moves.jump import Jump
 from rwmh_cli.results.curve import Curve, Row
@@ -55,6 +56,8 @@ def _weights(curve: Curve, modes: Modes) -> Floats:
 def search_findings(curve: Curve) -> Iterator[str]:
     search, target = curve.run.state.search, curve.run.group.target
     if search is None:
+        if curve.run.group.is_large_hierarchy and Stage.SEARCH in curve.run.plan.stages:
+            yield "There was no search for modes, since the likelihood has no scalar for one to look over."
         return
     scouts = "1 scout" if search.scouts == 1 else f"{search.scouts:,} scouts"
     opening = f"A search with {scouts} and {search.evaluations:,} evaluations"

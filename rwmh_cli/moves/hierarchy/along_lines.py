@@ -1,5 +1,6 @@
 """What these moves have in common: many one-dimensional steps, each with a width that follows its own acceptance."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -44,8 +45,8 @@ class AlongLines(Move):
     one_chain_at_a_time = True
 
     @property
-    def lines(self) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def lines(self) -> int: ...
 
     @property
     def steps_a_line(self) -> int:
