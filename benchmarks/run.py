@@ -8,7 +8,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-PARTS = ("targets", "sampler", "moves", "commands", "models", "modes", "evaluations", "long_runs")
+PARTS = ("targets", "sampler", "moves", "commands", "models", "modes", "evaluations", "groups", "long_runs")
 PACKAGES = (
     "rwmh",
     "numpy",
@@ -19,6 +19,7 @@ PACKAGES = (
     "jax",
     "blackjax",
     "pymc",
+    "nutpie",
     "emcee",
     "arviz-stats",
 )
@@ -41,6 +42,7 @@ def main():
 
     import commands
     import evaluations
+    import groups
     import long_runs
     import models
     import modes
@@ -63,6 +65,7 @@ def main():
             "models": lambda: models.main(scratch, reference),
             "modes": lambda: modes.main(options.cases, options.seeds),
             "evaluations": lambda: evaluations.main(reference, options.seeds),
+            "groups": lambda: groups.main(scratch, reference),
             "long_runs": lambda: long_runs.main(scratch),
         }
         for name in options.only or PARTS:

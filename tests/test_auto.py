@@ -119,5 +119,5 @@ def test_in_one_dimension_the_tuned_scale_is_the_step_size():
 
 def test_in_very_many_dimensions_the_variances_are_learnt():
     target = {"data": {"s": np.tile([10.0, 1.0], 300)}, "parameters": {"x": {"size": 600}}, "model": "x ~ normal(0, s)"}
-    widths = sample(target=target, warmup=60_000, iterations=2, seed=1).cells[0].factor
+    widths = sample(target=target, moves="walk", warmup=60_000, iterations=2, seed=1).cells[0].factor
     assert widths.shape == (600,) and np.median(widths[::2]) > 3 * np.median(widths[1::2])

@@ -63,6 +63,7 @@ def built(kind, dim):
 class Mirror(Move):
     """A second move, with a counter of its own: y = scale * u - x, for u uniform on (-1/2, 1/2) + `drift`."""
 
+    name = "mirror"
     drift: float = 0.0
     sign: float = -1.0
 

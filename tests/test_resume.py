@@ -120,7 +120,7 @@ def test_a_kill_at_any_moment_of_dropping_every_other_draw(kind, monkeypatch, sm
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_finished_run_is_extended_wherever_it_was_moved(name):
     longer = BASE | STUDIES[name] | {"iterations": 5555}
-    run((longer | {"thin": "auto"}) if name == "auto" else longer, "whole")
+    run((longer | {"thin": "auto"}) if name in ("auto", "groups") else longer, "whole")
     run(BASE | STUDIES[name], "short")
     shutil.move("short", "moved")
     run(dict(reversed((longer | {"seed": None}).items())), "moved", resume=True)

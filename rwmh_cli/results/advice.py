@@ -168,8 +168,8 @@ def cure(verdict: str, failures: tuple[Failure, ...], acceptance: float, misshap
             names = failed[Check.STICKY_TAIL].names if Check.STICKY_TAIL in failed else misshapen
             return (
                 f"No one step size suits every region of {listed(names)}, so the estimates may miss some. "
-                f"{'Reparameterise' if options.moves == ('auto',) else 'Try moves: auto, reparameterise'}, add priors, "
-                "or use a gradient sampler."
+                "Reparameterise, add priors, or use a gradient sampler."
+                + ("" if options.moves == ("auto",) else " If the model has groups, try moves: auto first.")
             )
         case "wrong shape":
             return (

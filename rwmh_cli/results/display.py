@@ -137,16 +137,19 @@ def main_table(outcome: Outcome) -> TextTable:
     plan, cells = outcome.plan, outcome.cells
     wants_estimates = plan.is_outside or plan.is_model or plan.tunes
     if len(cells) == 1 and wants_estimates and len(outcome.estimates):
-        return estimates_table(outcome, MOST_ESTIMATES_SHOWN, without=_long_vectors(outcome))
+        return estimates_table(outcome, MOST_ESTIMATES_SHOWN)
     if len(outcome.tuning) == len(plan.groups) and len(cells) > LONGEST_SUMMARY_SHOWN:
         return tuning_table(outcome)
     return summary_table(outcome)
 
 
 def shown_tables(outcome: Outcome) -> list[TextTable]:
-    """The main table and, if they fit a screen, the expectations."""
+    """The main table, with long vectors apart, and the expectations if they fit a screen."""
     fits = 0 < len(outcome.expectations) <= MOST_ESTIMATES_SHOWN or len(outcome.cells) == 1 <= len(outcome.expectations)
-    tables = [main_table(outcome), *([vectors_table(vectors)] if (vectors := _long_vectors(outcome)) else [])]
+    if vectors := _long_vectors(outcome):
+        tables = [estimates_table(outcome, MOST_ESTIMATES_SHOWN, without=vectors), vectors_table(vectors)]
+    else:
+        tables = [main_table(outcome)]
     return [*tables, *([expectations_table(outcome, MOST_ESTIMATES_SHOWN)] if fits else [])]
 
 

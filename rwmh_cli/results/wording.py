@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from rwmh_cli.execution.identity import axis_phrase
-from rwmh_cli.execution.plan import Plan
+from rwmh_cli.execution.plan import STEPS_BY_GROUP, Plan
 from rwmh_cli.results.cell import Cell
 
 _MOST_LISTED = 4
@@ -46,6 +46,8 @@ def varied_axes(plan: Plan) -> list[str]:
 
 def steps_name(plan: Plan, cell: Cell, without: Sequence[str] = ()) -> str:
     """What tells a cell's curve from the study's others. Unless something is varied, it starts with the family."""
+    if not plan.axes and not plan.is_outside and plan.groups[0].is_hierarchical:
+        return STEPS_BY_GROUP
     axes = list(plan.axes) if varied_axes(plan) else dict.fromkeys(["family", *plan.axes])
     return place_name(cell, (axis for axis in axes if axis not in without))
 
