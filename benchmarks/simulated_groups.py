@@ -1,4 +1,4 @@
-"""Simulated data, with its model, in the shapes of three reference posteriors and of two that suit a gradient better."""
+"""Simulated data and its model, shaped like three reference posteriors, and like two that suit a gradient."""
 
 import numpy as np
 from hierarchies import POSITIVE, members

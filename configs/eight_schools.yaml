@@ -10,7 +10,7 @@ target:
     mu: real
     tau: {lower: 0}
     z: {by: school}
-  # Writing theta through z, rather than as theta ~ normal(mu, tau), avoids a funnel.
+  # This is the non-centred form. A parameter theta with theta ~ normal(mu, tau) would do as well.
   model: |
     mu ~ normal(0, 5)
     tau ~ cauchy(0, 5)

@@ -133,6 +133,7 @@ def test_a_folder_has_the_cycle_its_costs_and_the_vectors_whatever_the_threads()
     scalars, vectors = shown_tables(result)
     assert [row[0] for row in scalars.rows] == ["beta[1]", "beta[2]", "s[1]", "s[2]", "s[3]"]
     assert [row[:2] for row in vectors.rows] == [("a", "18"), ("b", "18")]
+    assert "Vectors." in result.table("markdown") and "Expectations" not in result.table("markdown")
 
     axes = draw_figures(result)["effects"].axes[0]
     medians = result.estimates.head(18).sort("q50")

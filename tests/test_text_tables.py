@@ -12,7 +12,8 @@ from support import FAULTS
 from rwmh_cli import run, sample
 from rwmh_cli.cli.tables import fitted_tables
 from rwmh_cli.results.digits import quantile_text, significant, to_error
-from rwmh_cli.results.display import alarm, estimates_table, main_table, summary_table, tuning_table
+from rwmh_cli.results.display import estimates_table, main_table, summary_table, tuning_table
+from rwmh_cli.results.heading import alarm
 from rwmh_cli.results.quantities import chosen_quantities, scalars_first
 from rwmh_cli.results.summaries import curve_summaries
 

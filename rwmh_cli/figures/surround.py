@@ -12,7 +12,7 @@ from rwmh_cli.figures.fonts import LEGEND_SIZE, SMALL_SIZE, TEXT_SIZE, TITLE_SIZ
 from rwmh_cli.figures.page import PAGE, em
 from rwmh_cli.figures.style import ALERT, MUTED
 from rwmh_cli.figures.text import POINT, height_of, width_of, wrap
-from rwmh_cli.results.display import alarm, describe_study
+from rwmh_cli.results.heading import alarm, describe_study
 from rwmh_cli.results.outcome import Outcome
 
 PAD_EMS, GAP_EMS = 0.3, 0.85  # between text and what it belongs to, and between things that are apart

@@ -37,7 +37,7 @@ MOVE_MEANINGS = {
     "delayed": "a walk step and, if it is rejected, a second try at shrink (0.2) times the scale",
     "independent": "a proposal from a named distribution, whatever the state: {independent: {name: cauchy}}",
     "python": "your own proposal: {python: kernel.py:propose}",
-    "auto": "a walk, and jumps from a mixture that is fitted to the target; the default for your own posterior",
+    "auto": "a walk and jumps from a fitted mixture, or a step for each group; the default for your own posterior",
 }
 MOVES = tuple(MOVE_MEANINGS)
 _TEST_POINTS = np.array([1e-6, 1e-3, 0.02, 0.1, 0.2, 0.3, 0.4, 0.45])  # probabilities, for a test of symmetry

@@ -10,7 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rwmh_cli.config.writer import config_text
 from rwmh_cli.execution.plan import Plan
 from rwmh_cli.report.tables import glossary, report_tables, shortened
-from rwmh_cli.results.display import alarm, describe_study, main_table
+from rwmh_cli.results.display import main_table
+from rwmh_cli.results.heading import alarm, describe_study
 from rwmh_cli.results.outcome import Outcome
 from rwmh_cli.results.wording import listed, varied_axes
 from rwmh_cli.store.manifest import written_config

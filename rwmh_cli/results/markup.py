@@ -3,8 +3,9 @@
 import re
 
 from rwmh_cli.errors import InputError
-from rwmh_cli.results.display import Column, alarm, describe_study, shown_tables
+from rwmh_cli.results.display import Column, shown_tables
 from rwmh_cli.results.escaping import latex_text, markdown_text, one_line
+from rwmh_cli.results.heading import alarm, describe_study
 from rwmh_cli.results.outcome import Outcome
 
 _MINUS, _RANGE_DASH = re.compile(r"(?<!\w)-"), re.compile(r"(?<=\d)-")
@@ -23,7 +24,7 @@ def marked_up_table(outcome: Outcome, markup: str, place: str) -> str:
         title += "."
     sentences = [title, f"{describe_study(outcome)}.", alarm(outcome), table.caption]
     texts = [writer(table.columns, " ".join(filter(None, sentences)))]
-    texts += [writer(own.columns, f"Expectations. {own.caption}".strip()) for own in others]
+    texts += [writer(own.columns, f"{own.subject}. {own.caption}".strip()) for own in others]
     return "\n\n".join(texts)
 
 
