@@ -43,14 +43,16 @@ def pilots(data, centred):
 
 
 def rats(data, centred):
-    alpha = effects("alpha", pm.Normal("mu_alpha", 0, 100), pm.HalfFlat("sigma_alpha"), 30, centred)
-    beta = effects("beta", pm.Normal("mu_beta", 0, 100), pm.HalfFlat("sigma_beta"), 30, centred)
+    count = data["rat"].max()
+    alpha = effects("alpha", pm.Normal("mu_alpha", 0, 100), pm.HalfFlat("sigma_alpha"), count, centred)
+    beta = effects("beta", pm.Normal("mu_beta", 0, 100), pm.HalfFlat("sigma_beta"), count, centred)
     rat = data["rat"] - 1
     pm.Normal("y", alpha[rat] + beta[rat] * (data["x"] - 22), pm.HalfFlat("sigma_y"), observed=data["y"])
 
 
 def radon(data, centred):
-    alpha = effects("alpha", pm.Normal("mu_alpha", 0, 10), pm.HalfNormal("sigma_alpha"), 85, centred)
+    count = data["county_idx"].max()
+    alpha = effects("alpha", pm.Normal("mu_alpha", 0, 10), pm.HalfNormal("sigma_alpha"), count, centred)
     beta = pm.Normal("beta", 0, 10, shape=2)
     mean = alpha[data["county_idx"] - 1] + data["log_uppm"] * beta[0] + data["floor_measure"] * beta[1]
     pm.Normal("y", mean, pm.HalfNormal("sigma_y"), observed=data["log_radon"])
@@ -65,7 +67,7 @@ def irt(data, centred):
 
 
 def lsat(data, centred):
-    alpha, theta = pm.Normal("alpha", 0, 100, shape=5), pm.Normal("theta", shape=1000)
+    alpha, theta = pm.Normal("alpha", 0, 100, shape=data["item"].max()), pm.Normal("theta", shape=data["person"].max())
     odds = pm.HalfNormal("beta", 100, initval=1) * theta[data["person"] - 1] - alpha[data["item"] - 1]
     pm.Bernoulli("r", logit_p=odds, observed=data["r"])
 
