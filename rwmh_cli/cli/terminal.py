@@ -71,7 +71,8 @@ def _finite(tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
 
 
 def _show_result(result: "Result") -> None:
-    from rwmh_cli.results.display import alarm, describe_study, shown_tables
+    from rwmh_cli.results.display import shown_tables
+    from rwmh_cli.results.heading import alarm, describe_study
 
     console, tables = _console(), shown_tables(result)
     console.print()

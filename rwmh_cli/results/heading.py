@@ -80,5 +80,3 @@ def alarm(outcome: Outcome) -> str:
     elif "ok" not in verdicts:
         return f"None of the {len(verdicts):,} cells has passed the checks."
     return "The run reached its limit of iterations before it met its stopping rule." if outcome.hit_limit else ""
-
-
