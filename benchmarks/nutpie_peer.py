@@ -43,7 +43,7 @@ def pilots(data, centred):
 
 
 def rats(data, centred):
-    count = data["rat"].max()
+    count = int(data["rat"].max())
     alpha = effects("alpha", pm.Normal("mu_alpha", 0, 100), pm.HalfFlat("sigma_alpha"), count, centred)
     beta = effects("beta", pm.Normal("mu_beta", 0, 100), pm.HalfFlat("sigma_beta"), count, centred)
     rat = data["rat"] - 1
@@ -51,7 +51,7 @@ def rats(data, centred):
 
 
 def radon(data, centred):
-    count = data["county_idx"].max()
+    count = int(data["county_idx"].max())
     alpha = effects("alpha", pm.Normal("mu_alpha", 0, 10), pm.HalfNormal("sigma_alpha"), count, centred)
     beta = pm.Normal("beta", 0, 10, shape=2)
     mean = alpha[data["county_idx"] - 1] + data["log_uppm"] * beta[0] + data["floor_measure"] * beta[1]
@@ -67,7 +67,10 @@ def irt(data, centred):
 
 
 def lsat(data, centred):
-    alpha, theta = pm.Normal("alpha", 0, 100, shape=data["item"].max()), pm.Normal("theta", shape=data["person"].max())
+    alpha, theta = (
+        pm.Normal("alpha", 0, 100, shape=int(data["item"].max())),
+        pm.Normal("theta", shape=int(data["person"].max())),
+    )
     odds = pm.HalfNormal("beta", 100, initval=1) * theta[data["person"] - 1] - alpha[data["item"] - 1]
     pm.Bernoulli("r", logit_p=odds, observed=data["r"])
 
