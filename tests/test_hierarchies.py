@@ -1,5 +1,7 @@
 """Hierarchical models with every default: whether they are right, and what the user is shown."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from hierarchies import POSITIVE, SHAPES, logistic, members, model, non_centred, slopes
@@ -9,6 +11,7 @@ from support import contents
 
 from rwmh_cli import load, run, sample
 from rwmh_cli.figures import draw_figures
+from rwmh_cli.report.methods import methods
 from rwmh_cli.results.display import shown_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -134,6 +137,10 @@ def test_a_folder_has_the_cycle_its_costs_and_the_vectors_whatever_the_threads()
     assert [row[0] for row in scalars.rows] == ["beta[1]", "beta[2]", "s[1]", "s[2]", "s[3]"]
     assert [row[:2] for row in vectors.rows] == [("a", "18"), ("b", "18")]
     assert "Vectors." in result.table("markdown") and "Expectations" not in result.table("markdown")
+
+    paragraph = methods(result, defaultdict(str))
+    assert "Each element of a took a step" in paragraph and "3.6 for the move “elements”" in paragraph
+    assert "s was tuned" not in paragraph
 
     axes = draw_figures(result)["effects"].axes[0]
     medians = result.estimates.head(18).sort("q50")

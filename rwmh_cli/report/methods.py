@@ -171,7 +171,9 @@ def _aim(plan: Plan) -> str:
 
 
 def _scales(plan: Plan) -> Iterator[str]:
-    if plan.tunes:
+    if all(group.is_large_hierarchy for group in plan.groups):
+        yield "The widths followed Robbins–Monro updates during warm-up, and were then frozen."
+    elif plan.tunes:
         yield (
             f"During warm-up, s was tuned by Robbins–Monro updates toward an acceptance rate of {_aim(plan)}; it was "
             "then frozen."
