@@ -197,7 +197,8 @@ def test_without_javascript_one_scale_the_tables_and_the_figures_show(browser, e
         assert page.locator("[data-layer=trace]").is_visible()
         assert "from the preview" in page.locator(".target").inner_text()
         assert "6.3800" in page.locator("table:visible").inner_text()
-        assert [len(image.get_attribute("alt")) > 40 for image in page.locator("img").all()] == [True, True]
+        alts = [image.get_attribute("alt") for image in page.locator("img").all()]
+        assert [len(alt) > 40 for alt in alts] == [True] * 3  # chains, acceptance and convergence
 
 
 def test_the_slider_opens_on_the_best_trusted_cell_and_flags_the_others(browser, trapped):
