@@ -49,18 +49,21 @@ class Preparation:
             else first_engine(plan, group, executor)
         )
         self.state = state or started(self.plan, self.engine)
-        if state is None and plan.has_pilot:
-            self.state.chains.begin(plan.seed, Purpose.PILOT)
-            self.state.stage = Pilot.begin(self.state.chains, plan.target_acc)
-        elif (
-            state is None and group.is_large_hierarchy and (neck := endless_neck(group.target, effects_in(group.cycle)))
-        ):
-            self.state.search = Search(runaway=neck)
+        if state is None:
+            self._begin()
+
+    def _begin(self) -> None:
+        plan, group, state = self.plan, self.group, self.state
+        if plan.has_pilot:
+            state.chains.begin(plan.seed, Purpose.PILOT)
+            state.stage = Pilot.begin(state.chains, plan.target_acc)
+        elif group.is_large_hierarchy and (neck := endless_neck(group.target, effects_in(group.cycle))):
+            state.search = Search(runaway=neck)
             self._begin_warmup(np.ones(1))
-        elif state is None and group.is_searched:
-            self.state.chains.begin(plan.seed, Purpose.WARMUP)
-            self.state.stage = Searching(is_pooled=group.pooled is not None)
-        elif state is None:
+        elif group.is_searched:
+            state.chains.begin(plan.seed, Purpose.WARMUP)
+            state.stage = Searching(is_pooled=group.pooled is not None)
+        else:
             self._begin_warmup(np.ones(1) if plan.tunes else np.array(plan.scales))
 
     @property

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from rwmh_cli.results.curve import Row
 from rwmh_cli.results.outcome import Outcome
+from rwmh_cli.targets.definition import name_and_label
 
 
 class Vector(NamedTuple):
@@ -19,7 +20,7 @@ def vectors_of(outcome: Outcome, fewest_elements: int) -> list[Vector]:
         return []
     rows, vectors = outcome.estimates.iter_rows(named=True), []
     for names in (*(own.names for own in target.parameters), *(names for names, _ in target.reports)):
-        own, name = [next(rows) for _ in names], names[0].partition("[")[0]
+        own = [next(rows) for _ in names]
         if len(names) >= fewest_elements:
-            vectors.append(Vector(name, [element[len(name) + 1 : -1] for element in names], own))
+            vectors.append(Vector(name_and_label(names[0])[0], [name_and_label(name)[1] or "" for name in names], own))
     return vectors

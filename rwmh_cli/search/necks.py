@@ -19,7 +19,7 @@ _LEAST_FALL = 1e-6  # between them; that of gamma(0.001, 0.001) is 0.03
 
 @np.errstate(all="ignore")
 def endless_neck(target: Target, found: list[Effects]) -> Runaway | None:
-    read = {factor: positions_under([factor.expression]).tolist() for factor in target.factors}
+    read = {factor: factor.positions.tolist() for factor in target.factors}
     for effects in found:
         scale = effects.scale if effects.multiplier is None else effects.multiplier
         positions = positions_under([scale]).tolist()

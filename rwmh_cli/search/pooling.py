@@ -47,9 +47,7 @@ def pooled(target: Target, found: list[Effects]) -> Pooled | None:
         return None
 
     positions = np.concatenate([own.positions for own in kept])
-    priors = [
-        own for own in target.factors if own.is_prior and np.isin(positions_under([own.expression]), positions).all()
-    ]
+    priors = [own for own in target.factors if own.is_prior and np.isin(own.positions, positions).all()]
     offsets = np.searchsorted(positions, [own.offset for own in kept]).tolist()
 
     def renumbered(node: Expr) -> Expr:

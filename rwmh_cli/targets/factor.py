@@ -34,6 +34,11 @@ class Factor:
         return total(self.expression, self.rows if self.rows > 1 else None)
 
     @cached_property
+    def positions(self) -> Ints:
+        """Of all the parameters that it reads, in order."""
+        return positions_under([self.expression])
+
+    @cached_property
     def reads(self) -> Reads:
         nodes = in_order([self.expression], is_elementwise_vector)
         columns = [positions_read(node) for node in nodes if node.op in ("span", "gather")]

@@ -13,7 +13,7 @@ import numpy as np
 
 from rwmh_cli.arrays import Floats, Ints
 from rwmh_cli.compiler.algebra import split_constant
-from rwmh_cli.compiler.graph import Expr, evaluate, in_order, positions_under
+from rwmh_cli.compiler.graph import Expr, evaluate, in_order
 from rwmh_cli.language.parameters import to_free_scale, to_own_units
 from rwmh_cli.targets.factor import Factor
 from rwmh_cli.targets.python import PythonDensity
@@ -214,7 +214,7 @@ def _describe(target: Target, points: Floats, shaped: Floats) -> str:
         return int(_differ(evaluate(varying, repeated), evaluate(varying, repeated, partial(_nudge, rng))).sum())
 
     factor = max((factor for factor in target.factors if isinstance(factor.expression, Expr)), key=changes)
-    place = _place(target, points, shaped, positions_under([factor.expression]))
+    place = _place(target, points, shaped, factor.positions)
     cure = _CURE.format("log_sum_exp, log1p, expm1 and lgamma")
     return f"{place}, where a value in '{factor.line}' overflows, underflows or loses its digits. {cure}"
 

@@ -60,9 +60,8 @@ def effects_in(cycle: Cycle) -> list[Effects]:
 
 
 def _hyperparameters(target: Target, found: list[Effects], alone: dict[int, Parameter]) -> Iterator[Move]:
-    read = {factor: set(positions_under([factor.expression]).tolist()) for factor in target.factors}
     for k in sorted({k for effects in found for k in effects.hyperparameters.tolist()} & alone.keys()):
-        factors = tuple(factor for factor in target.factors if k in read[factor])
+        factors = tuple(factor for factor in target.factors if k in factor.positions)
         if all(factor.is_prior for factor in factors):
             yield Hyperparameter(target, alone[k], k, factors)
 
